@@ -1,0 +1,1 @@
+"""Window in, caption out: decoding, the lexicon and steadiness."""

@@ -1,0 +1,1 @@
+"""The types that every other package speaks, the window buffer and kinematics."""

@@ -1,0 +1,119 @@
+"""The window buffer that files, live topics and training share."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections import deque
+
+import cv2
+import numpy as np
+
+from drivecap_ros.drive.types import Frame, Image, Motion, MotionSample, RawFrame, Series, Window, WindowSpec
+
+STALE_SECONDS = 2.0
+"""Motion older than this says nothing about now. It leaves room for a 1 Hz receiver to be late."""
+_LEAD_SECONDS = 5.0  # how far motion may run ahead of the camera, whose frames take longer to arrive
+_SAME_TIME = 1e-4
+
+
+def shrink(image: Image, long_side: int) -> Image:
+    """Reduce an image to at most `long_side` pixels, keeping its shape."""
+    scale = long_side / max(image.shape[:2])
+    if scale >= 1:
+        return image
+    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
+    # Area averaging is several times slower, and only needed where bilinear would skip pixels.
+    method = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
+    return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)
+
+
+class _Signal:
+    """The last `seconds` of one measured quantity."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self.samples: deque[tuple[float, float]] = deque()
+
+    def add(self, t: float, value: float | None) -> None:
+        if value is None or not math.isfinite(value):
+            return
+        if self.samples and t <= self.samples[-1][0]:
+            if self.samples[-1][0] - t < STALE_SECONDS / 4:  # repeated or slightly out of order
+                return
+            self.samples.clear()
+        self.samples.append((t, value))
+        while self.samples[0][0] < t - self._seconds:
+            self.samples.popleft()
+
+    def between(self, start: float, end: float) -> tuple[Series, Series] | None:
+        """Times and values in the span, or None if they are stale at its end."""
+        t, values = np.array(self.samples, np.float64).reshape(-1, 2).T
+        inside = (t >= start - _SAME_TIME) & (t <= end + _SAME_TIME)
+        if not inside.any() or t[inside][-1] < end - STALE_SECONDS:
+            return None
+        return t[inside], values[inside]
+
+
+class WindowBuffer:
+    """Takes frames and motion as they come, and gives the window that ends at the newest frame.
+
+    Only frames that enter a window are decoded, each once. When a stream's time runs backwards, as
+    when a bag loops, its history is dropped.
+    """
+
+    def __init__(self, spec: WindowSpec) -> None:
+        self.spec = spec
+        self._frames: list[RawFrame | Frame] = []
+        self._speed, self._yaw_rate, self._heading = (
+            _Signal(spec.motion_seconds + _LEAD_SECONDS) for _ in range(3)
+        )
+
+    def add_frame(self, frame: RawFrame) -> None:
+        if self._frames and frame.t < self._frames[-1].t:
+            self._frames.clear()
+        elif self._frames and frame.t == self._frames[-1].t:
+            self._frames.pop()
+        self._frames.append(frame)
+        del self._frames[: self._index_at(frame.t + self.spec.frame_offsets[0])]
+
+    def add_motion(self, sample: MotionSample) -> None:
+        self._speed.add(sample.t, sample.speed)
+        self._yaw_rate.add(sample.t, sample.yaw_rate)
+        self._heading.add(sample.t, sample.heading)
+
+    def window(self) -> Window | None:
+        """The newest window, or None before the first frame. A frame that cannot be decoded raises once."""
+        if not self._frames:
+            return None
+        t = self._frames[-1].t
+        frames = tuple(self._decoded(self._index_at(t + offset)) for offset in self.spec.frame_offsets)
+        return Window(t, frames, self.motion(t))
+
+    def motion(self, t: float) -> Motion | None:
+        """Motion measured up to `t`, or None if there is no recent speed."""
+        start = t - self.spec.motion_seconds
+        if (speeds := self._speed.between(start, t)) is None:
+            return None
+        times, speed = speeds
+        rates, headings = self._yaw_rate.between(start, t), self._heading.between(start, t)
+        # Some publishers leave the angular velocity at zero and fill only the pose.
+        if rates is not None and (headings is None or rates[1].any()):
+            rate = np.interp(times, *rates)
+            turned = np.cumsum(np.diff(times) * (rate[1:] + rate[:-1]) / 2)
+            return Motion(times, speed, np.concatenate([[0.0], turned]))
+        if headings is not None:
+            return Motion(times, speed, np.interp(times, headings[0], np.unwrap(headings[1])))
+        return Motion(times, speed)
+
+    def _index_at(self, t: float) -> int:
+        """The last frame at or before `t`, else the first."""
+        return max(0, bisect_right(self._frames, t + _SAME_TIME, key=lambda frame: frame.t) - 1)
+
+    def _decoded(self, index: int) -> Frame:
+        frame = self._frames[index]
+        if isinstance(frame, RawFrame):
+            del self._frames[index]
+            frame = Frame(frame.t, shrink(frame.load(), self.spec.long_side))
+            self._frames.insert(index, frame)
+        return frame

@@ -1,0 +1,1 @@
+"""Timelines, tables, subtitles and the overlay."""

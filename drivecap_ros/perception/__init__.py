@@ -1,0 +1,1 @@
+"""Evidence and apparent motion from camera frames."""

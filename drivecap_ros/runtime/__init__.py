@@ -1,0 +1,1 @@
+"""Runs fixed-shape graphs on torch or OpenVINO, and caches what it compiles."""

@@ -1,0 +1,1 @@
+"""Videos, bags, signal tables and ROS messages, turned into drive types."""
