@@ -1,1 +1,1 @@
-"""Evidence and apparent motion from camera frames."""
+"""Frames in, evidence and apparent motion out."""
