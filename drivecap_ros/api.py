@@ -1,0 +1,76 @@
+"""Captions for videos and bags, from Python.
+
+for result in caption("drive.mp4"):
+    print(result.t, result.narration, result.reasoning)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivecap_ros.drive.types import Caption, Window
+from drivecap_ros.sources.limits import check_rate
+from drivecap_ros.sources.recording import Recording, open_recording
+from drivecap_ros.sources.windows import windows
+
+if TYPE_CHECKING:
+    from drivecap_ros.captioning.captioner import Captioner
+
+
+def caption(
+    path: str | Path,
+    *,
+    signals: str | Path | None = None,
+    rate: float = 2.0,
+    whole: bool = False,
+    captioner: Captioner | None = None,
+    signals_offset: float | None = None,
+    motion: bool = True,
+    image_topic: str | None = None,
+    motion_topics: Sequence[str] = (),
+) -> Iterator[Caption]:
+    """Captions of a video or a bag at `rate` Hz, as they are made; with `whole`, one for all of it.
+
+    Pass a `captioner` to choose the model, or to load it once for many inputs. The other options are those
+    of `open_recording`. Faulty input raises DrivecapError.
+    """
+    check_rate(rate)
+    with open_recording(
+        path,
+        signals,
+        signals_offset=signals_offset,
+        motion=motion,
+        image_topic=image_topic,
+        motion_topics=motion_topics,
+    ) as recording:
+        if captioner is None:
+            from drivecap_ros.captioning.captioner import Captioner
+
+            captioner = Captioner()
+        yield from caption_recording(recording, captioner, rate, whole)
+
+
+def caption_recording(
+    recording: Recording,
+    captioner: Captioner,
+    rate: float,
+    whole: bool = False,
+    progress: Callable[[float], None] = lambda t: None,
+) -> Generator[Caption, None, None]:
+    """Captions of an open recording. `progress` is told the seconds done."""
+
+    def reported(source: Iterator[Window]) -> Iterator[Window]:
+        for window in source:
+            yield window
+            progress(window.t)
+
+    captioner.reset()
+    # Closing stops the decoding thread before the recording is closed under it.
+    with closing(windows(recording, captioner.spec, rate)) as source:
+        if whole:
+            yield captioner.summarise(reported(source))
+        else:
+            yield from map(captioner.caption, reported(source))

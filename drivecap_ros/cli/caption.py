@@ -1,0 +1,56 @@
+"""Narrate videos and ROS bags."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a video, or a ROS 1 or ROS 2 bag")
+    add(
+        "-o",
+        "--output",
+        dest="outputs",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a .jsonl, .csv, .srt, .vtt or overlay .mp4 file; may be repeated (default: print a timeline)",
+    )
+    add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
+    add("--whole", action="store_true", help="one caption for each whole input")
+
+    add = parser.add_argument_group("camera and motion").add_argument
+    add(
+        "--signals",
+        type=Path,
+        metavar="FILE",
+        help="a table of time and speed (default: the one beside a video)",
+    )
+    add("--signals-offset", type=float, metavar="SECONDS", help="how far into that table the input starts")
+    add("--no-signals", action="store_true", help="use no table and no motion topic, only the video")
+    add("--image-topic", metavar="TOPIC", help="a bag's camera (default: the only one)")
+    add(
+        "--motion-topic",
+        dest="motion_topics",
+        action="append",
+        default=[],
+        metavar="TOPIC",
+        help="a bag's motion; repeat it to pair a speed with an IMU (default: the most telling one)",
+    )
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", default="grounded", metavar="grounded|PATH", help="the caption model (default: grounded)")
+    add(
+        "--detector", metavar="NAME", help="a Hugging Face object detector (default: facebook/detr-resnet-50)"
+    )
+    add("--backend", default="auto", choices=("auto", "torch", "openvino", "tensorrt"))
+    add("--precision", default="auto", choices=("auto", "fp32", "bf16", "fp16", "int8"))
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivecap_ros.cli.caption_job import run_job
+
+    run_job(args)

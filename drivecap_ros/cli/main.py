@@ -1,0 +1,78 @@
+"""Says what a car is doing and why, from its camera and motion."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+from drivecap_ros.drive.errors import DrivecapError
+
+# Each is a module here, with add_arguments(parser) and run(args). They import what is heavy only in run().
+_COMMANDS = ("caption", "train", "evaluate")
+_KILLED = 128  # a shell reports death by a signal as this plus the signal's number
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS).parse_args(argv)
+    try:
+        with _warnings_on_stderr(), _unwinding_on(signal.SIGTERM), _unwinding_on(signal.SIGHUP):
+            args.run(args)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return _KILLED + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return _KILLED + signal.SIGINT
+    except (DrivecapError, OSError) as error:
+        print("drivecap:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="drivecap", description=__doc__)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in commands:
+        module = importlib.import_module(f"drivecap_ros.cli.{name}")
+        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+@contextmanager
+def _warnings_on_stderr() -> Iterator[None]:
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    handler.setFormatter(logging.Formatter("drivecap: warning: %(message)s"))
+    logger = logging.getLogger("drivecap_ros")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def _unwinding_on(number: signal.Signals) -> Iterator[None]:
+    """Exit by an exception, so that unfinished outputs are removed. A signal that nohup ignores stays so."""
+    previous = signal.getsignal(number)
+    if previous is signal.SIG_DFL:
+        signal.signal(number, lambda *_: sys.exit(_KILLED + number))
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)

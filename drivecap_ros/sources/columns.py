@@ -1,0 +1,141 @@
+"""What the header of a signal table says: which column holds which quantity, and in what unit."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from drivecap_ros.drive.errors import DrivecapError
+
+
+class Quantity(Enum):
+    TIME = "time"
+    SPEED = "speed"
+    COURSE = "course"
+    """Clockwise, like a compass."""
+    YAW = "yaw"
+    YAW_RATE = "yaw rate"
+
+
+class Column(NamedTuple):
+    position: int
+    title: str
+    scale: float | None
+    """From the stated unit to SI, or None if no unit is stated."""
+
+
+def _units(*groups: tuple[str, float]) -> dict[str, float]:
+    return {spelling: scale for spellings, scale in groups for spelling in spellings.split()}
+
+
+_DEGREE = math.pi / 180
+_ANGLES = _units(("deg degs degree degrees", _DEGREE), ("rad rads radian radians", 1))
+# Spellings have only their letters and digits, with "per" left out: "km/h" and "km_per_h" are both "kmh".
+_UNITS = {
+    Quantity.TIME: _units(
+        ("s sec secs second seconds", 1),
+        ("ms msec millis milliseconds", 1e-3),
+        ("us μs usec micros microseconds", 1e-6),
+        ("ns nsec nanos nanoseconds", 1e-9),
+        ("min minutes", 60),
+    ),
+    Quantity.SPEED: _units(
+        ("ms mps ms1 msec meterssecond metressecond", 1),
+        ("kmh kph kmph kmhr kmh1 kmhour kilometershour kilometreshour", 1 / 3.6),
+        ("mph mih mileshour", 0.44704),
+        ("kn kt kts knot knots", 1852 / 3600),
+        ("fts ftps", 0.3048),
+    ),
+    Quantity.COURSE: _ANGLES,
+    Quantity.YAW: _ANGLES,
+    Quantity.YAW_RATE: _units(
+        ("degs degps dps degsec degreess degreessecond", _DEGREE),
+        ("rads radps radsec radianss radianssecond", 1),
+    ),
+}
+_UNIT_HINTS = {
+    Quantity.TIME: "s, ms, us, ns or min",
+    Quantity.SPEED: "m/s, km/h, mph, knots or ft/s",
+    Quantity.COURSE: "deg or rad",
+    Quantity.YAW: "deg or rad",
+    Quantity.YAW_RATE: "rad/s or deg/s",
+}
+_PREFIX = r"(?:(?:gps|gnss|vehicle|car|ego|ground|wheel|can|obd|location|forward|longitudinal|true) )*"
+# A title goes to the first name that fits. Among columns of one quantity, an earlier name wins.
+_NAMES = [
+    (quantity, re.compile(rf"(?P<name>{_PREFIX}(?:{name}))(?: (?P<unit>.*))?"))
+    for quantity, name in (
+        (Quantity.TIME, "t|(?:seconds |time )?elapsed(?: time)?|(?:video|relative) time"),
+        (Quantity.TIME, "(?:unix |epoch |utc )?(?:time ?stamp|date ?time|time)|stamp|ts|epoch|utc"),
+        (Quantity.TIME, "(?=(?:seconds|secs|sec|millis|milliseconds)$).*"),
+        (Quantity.YAW_RATE, "yaw ?rate|angular velocity(?: z)?|angular z"),
+        (Quantity.SPEED, "speed(?: over ground)?|sog"),
+        (Quantity.SPEED, "velocity|vel|spd|v"),
+        (Quantity.COURSE, "course(?: over ground)?|cog|bearing"),
+        (Quantity.COURSE, "heading"),
+        (Quantity.YAW, "yaw(?: angle)?"),
+    )
+]
+_REMARKS = r"\b(?:in|per|utc|gmt|iso|8601|unix|epoch|gps|obd|h* mm ss)\b"
+_OTHER_QUANTITY = re.compile(r"\b(?:accuracy|acc|error|limit|change|zone|valid|std|max|min(?= ))\b")
+
+
+def _words(title: str) -> str:
+    title = unicodedata.normalize("NFKC", title).replace("°", " deg ")
+    title = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+    return " ".join(re.findall(r"[^\W_]+", title.lower()))
+
+
+class _Title(NamedTuple):
+    quantity: Quantity
+    rank: int
+    name: str
+    unit: str
+
+
+def _parse(title: str) -> _Title | None:
+    words = _words(title)
+    if not _OTHER_QUANTITY.search(words):
+        for rank, (quantity, pattern) in enumerate(_NAMES):
+            if match := pattern.fullmatch(words):
+                unit = re.sub(_REMARKS, "", match["unit"] or "").replace(" ", "")
+                if not unit and match["name"] in _UNITS[quantity]:
+                    unit = match["name"]
+                return _Title(quantity, rank, match["name"], unit)
+    return None
+
+
+def quantities_in(titles: Sequence[str]) -> set[Quantity]:
+    return {parsed.quantity for title in titles if (parsed := _parse(title))}
+
+
+def find_column(titles: Sequence[str], quantity: Quantity) -> Column | None:
+    """The column that holds a quantity. An unknown unit, or rival columns, are refused."""
+    units = _UNITS[quantity]
+    found = {
+        position: parsed
+        for position, title in enumerate(titles)
+        if (parsed := _parse(title)) and parsed.quantity is quantity
+    }
+    if not found:
+        return None
+    known = {
+        position: parsed for position, parsed in found.items() if not parsed.unit or parsed.unit in units
+    }
+    if not known:
+        raise DrivecapError(
+            f"the column {titles[min(found)]!r} has an unknown unit; use {_UNIT_HINTS[quantity]}"
+        )
+    rank = min(parsed.rank for parsed in known.values())
+    rivals = {position: parsed for position, parsed in known.items() if parsed.rank == rank}
+    # One name in several units is one measurement, and any clock will do.
+    one_measurement = len({p.name for p in rivals.values()}) == 1 and len(set(rivals.values())) == len(rivals)
+    if quantity is not Quantity.TIME and not one_measurement:
+        names = ", ".join(repr(titles[position]) for position in rivals)
+        raise DrivecapError(f"several columns give the {quantity.value} ({names}); keep one")
+    position = min(rivals, key=lambda position: not rivals[position].unit)
+    return Column(position, titles[position], units.get(rivals[position].unit))

@@ -1,0 +1,160 @@
+"""Frames of a video file, upright and on demand."""
+
+from __future__ import annotations
+
+import math
+import struct
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.types import Image, RawFrame, Series
+from drivecap_ros.sources.limits import check_frame_size
+
+_PICTURES = ("image2", "_pipe")  # how FFmpeg's readers of single pictures end their names
+_NOT_VIDEO = ("tty", "bin", "xbin", "concat", "hls", "dash")  # text, and lists that point at other files
+_STATES_ITS_LENGTH = ("mov", "matroska")
+_MISSING_SECONDS = 0.5
+
+
+class Video:
+    """A video that is whole and can be decoded.
+
+    Opening reads every packet without decoding it. That finds truncation before any long work, and gives
+    the exact time of each frame.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        with self._opened() as (container, stream):
+            check_frame_size(stream.codec_context.width, stream.codec_context.height)
+            self._stamps, self.times = _scan(container, stream)
+        self.duration = float(
+            self.times[-1] + (self.times[-1] - self.times[-2] if len(self.times) > 1 else 0)
+        )
+        with self._opened() as (container, stream):
+            if (first := next(container.decode(stream), None)) is None:
+                raise DrivecapError("no frame of the video can be decoded")
+            self._transpose, self._flip_x, self._flip_y = _orientation(first)
+            self._pixel_shape = float(stream.sample_aspect_ratio or 1)
+            check_frame_size(round(first.width * self._pixel_shape), first.height)
+        self._reformatter = VideoReformatter()
+
+    def frames(self, wanted: NDArray[np.bool_] | None = None) -> Iterator[RawFrame]:
+        """The frames, or those marked in a mask over `times`. Their pixels are the same either way."""
+        if wanted is None:
+            wanted = np.ones(len(self.times), bool)
+        with self._opened() as (container, stream):
+            newest = -1
+            for count, frame in enumerate(self._decoded(container, stream, wanted)):
+                index = count if self._stamps is None else self._index_of(frame.pts)
+                if newest < index < len(wanted) and wanted[index]:
+                    newest = index
+                    yield RawFrame(float(self.times[index]), partial(self._pixels, frame))
+
+    def _decoded(self, container: Any, stream: Any, wanted: NDArray[np.bool_]) -> Iterator[av.VideoFrame]:
+        stream.thread_type = "AUTO"
+        # Only H.264 promises that no other frame depends on one that is marked as no reference.
+        can_skip = self._stamps is not None and stream.codec_context.name == "h264"
+        for packet in container.demux(stream):
+            if can_skip and packet.pts is not None:
+                stream.codec_context.skip_frame = (
+                    "DEFAULT" if wanted[self._index_of(packet.pts)] else "NONREF"
+                )
+            yield from packet.decode()
+
+    def _index_of(self, stamp: int | None) -> int:
+        """The last frame at or before a stamp, or -1."""
+        assert self._stamps is not None
+        return -1 if stamp is None else int(self._stamps.searchsorted(stamp, "right")) - 1
+
+    def _pixels(self, frame: av.VideoFrame) -> Image:
+        width = round(frame.width * self._pixel_shape)
+        image: Any = self._reformatter.reformat(frame, width=width, format="rgb24").to_ndarray()
+        if self._transpose:
+            image = cv2.transpose(image)
+        if self._flip_x:
+            image = cv2.flip(image, 1)
+        if self._flip_y:
+            image = cv2.flip(image, 0)
+        return np.ascontiguousarray(image, np.uint8)
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        fault = "not a video or a bag, or cut off before its index was written"
+        try:
+            # An absolute path is never taken for a URL, and a playlist must not reach the network.
+            with av.open(
+                str(self.path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            ) as container:
+                fault = "the video is truncated or damaged"
+                yield container, _picture_stream(container)
+        except DrivecapError as error:
+            raise DrivecapError(f"{self.path}: {error}") from None
+        except av.FFmpegError as error:
+            raise DrivecapError(f"{self.path}: {fault} ({error.strerror})") from None
+
+
+def _picture_stream(container: Any) -> Any:
+    if container.format.name.endswith(_PICTURES):
+        raise DrivecapError("a single picture, not a video or a bag")
+    if container.format.name in _NOT_VIDEO:
+        raise DrivecapError("not a video or a bag")
+    for stream in container.streams.video:
+        if not stream.disposition & av.stream.Disposition.attached_pic:
+            if stream.codec_context is None or not stream.codec_context.width:
+                raise DrivecapError("the video is truncated, or in a codec that cannot be decoded")
+            return stream
+    raise DrivecapError("the file has no video stream")
+
+
+def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, Series]:
+    """The frames' stamps, or None if frames must be counted instead, and their times from the first."""
+    stamps, count, end, cut = array("q"), 0, 0.0, False
+    previous, in_order = -math.inf, True
+    for packet in container.demux():
+        if not packet.size:
+            continue
+        cut = packet.is_corrupt
+        stamp = packet.dts if packet.pts is None else packet.pts
+        if stamp is not None:
+            end = max(end, (stamp + (packet.duration or 0)) * float(packet.time_base))
+        if packet.stream_index == stream.index and not packet.is_discard:
+            count += 1
+            if stamp is not None:
+                stamps.append(stamp)
+            if packet.dts is not None:
+                previous, in_order = packet.dts, in_order and packet.dts >= previous
+    if not count:
+        raise DrivecapError("the video has no frames")
+    stated = (container.duration or 0) / av.time_base
+    short = container.format.name.startswith(_STATES_ITS_LENGTH) and count != stream.frames
+    if short and end < stated - max(_MISSING_SECONDS, 2 * end / count):
+        raise DrivecapError(f"the video is truncated: it stops at {end:.1f} s of {stated:.1f} s")
+    if cut:
+        raise DrivecapError(f"the video is truncated: it stops in the middle of a frame at {end:.1f} s")
+
+    ordered = np.unique(np.frombuffer(stamps, np.int64))
+    if len(stamps) < count or len(ordered) < 0.9 * count or not in_order:  # a bare stream, or several joined
+        return None, np.arange(count) / float(stream.guessed_rate or stream.average_rate or 25)
+    times = (ordered - ordered[0]) * stream.time_base.numerator / stream.time_base.denominator
+    return (None if container.format.name == "avi" else ordered), times  # AVI stamps the order of decoding
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """Whether to transpose, then mirror left to right, then top to bottom, as a player would."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, False, False
+    a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))  # (x, y) is shown at (ax + cy, bx + dy)
+    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)

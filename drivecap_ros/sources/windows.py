@@ -1,0 +1,100 @@
+"""Cuts a recording into causal windows that end on a regular grid."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivecap_ros.drive.buffer import WindowBuffer
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.types import MotionSample, RawFrame, Series, Window, WindowSpec
+from drivecap_ros.sources.limits import check_rate
+from drivecap_ros.sources.recording import Recording
+
+_log = logging.getLogger(__name__)
+
+_SAME_TIME = 1e-4  # as in the buffer
+_STALE_FRAME_SECONDS = 0.5  # a window whose newest frame is older than this ends at that frame
+_HELD_SAMPLES = 50_000
+
+
+def windows(recording: Recording, spec: WindowSpec, rate: float) -> Generator[Window, None, None]:
+    """Windows that end at 1/rate, 2/rate and so on, up to the last frame, wherever there is a new frame.
+
+    An input shorter than 1/rate gives one window. The next window is decoded while the caller works.
+    """
+    check_rate(rate)
+    source = _cut(recording, spec, rate)
+    with ThreadPoolExecutor(1, "decode") as pool:
+        ahead = pool.submit(next, source, None)
+        while (window := ahead.result()) is not None:
+            ahead = pool.submit(next, source, None)
+            yield window
+
+
+def needed_frames(times: Series, spec: WindowSpec, rate: float) -> NDArray[np.bool_]:
+    """Marks the frames that enter some window."""
+    newest = times[np.diff(_tick(times, rate), append=np.inf) > 0]
+    needed = np.zeros(len(times), bool)
+    for offset in spec.frame_offsets:
+        needed[np.maximum(times.searchsorted(newest + offset + _SAME_TIME, "right") - 1, 0)] = True
+    return needed
+
+
+def _tick(t: Any, rate: float) -> Any:
+    """The first time on the grid at or after `t`."""
+    return np.maximum(np.ceil((t - _SAME_TIME) * rate), 1) / rate
+
+
+def _cut(recording: Recording, spec: WindowSpec, rate: float) -> Iterator[Window]:
+    buffer = WindowBuffer(spec)
+    faults: list[str] = []
+    shown = -1.0
+    for end in _fill(buffer, recording.read(partial(needed_frames, spec=spec, rate=rate)), rate):
+        window = _sound_window(buffer, faults)
+        if window is not None and window.t > shown:
+            shown = window.t
+            stale = end - window.t > _STALE_FRAME_SECONDS
+            yield window if stale else Window(end, window.frames, buffer.motion(end))
+    if shown < 0:
+        raise DrivecapError(f"{recording.path}: no frame can be decoded")
+    if faults:
+        _log.warning("%s: dropped %d faulty frames; the first: %s", recording.path, len(faults), faults[0])
+
+
+def _fill(buffer: WindowBuffer, items: Iterable[RawFrame | MotionSample], rate: float) -> Iterator[float]:
+    """Feeds the buffer, and pauses at the end of each window to give its time."""
+    newest, due = 0.0, math.inf
+    later: deque[MotionSample] = deque(maxlen=_HELD_SAMPLES)
+    for item in items:
+        if isinstance(item, RawFrame):
+            if item.t > due + _SAME_TIME:
+                yield due
+            newest, due = item.t, float(_tick(item.t, rate))
+            while later:
+                buffer.add_motion(later.popleft())
+            buffer.add_frame(item)
+        elif item.t > min(due, newest + _STALE_FRAME_SECONDS) + _SAME_TIME:
+            later.append(item)  # kept back, or a gap in the camera would push this window's motion out
+        else:
+            buffer.add_motion(item)
+    if due <= newest + _SAME_TIME:
+        yield due
+    elif due == 1 / rate:
+        yield newest
+
+
+def _sound_window(buffer: WindowBuffer, faults: list[str]) -> Window | None:
+    while True:
+        try:
+            return buffer.window()
+        except DrivecapError as error:  # the buffer has dropped that frame
+            faults.append(str(error))
