@@ -1,0 +1,35 @@
+# A sourced ROS 2 only works with the Python that it was built for, which its library folder names.
+ROS_PYTHON := $(if $(ROS_DISTRO),$(firstword $(filter python3.%,$(subst /, ,$(subst :, ,$(PYTHONPATH))))))
+PYTHON ?= $(or $(ROS_PYTHON),$(wildcard .venv/bin/python),python3)
+# The interpreter itself, not a link in an environment that may be replaced.
+BASE_PYTHON = $(shell $(PYTHON) -c 'import os, sys; print(os.path.realpath(sys.executable))')
+WITH_ROS := if [ -f install/setup.sh ]; then . install/setup.sh; fi;
+
+.PHONY: demo setup setup-python setup-ros test lint lock
+
+demo: setup
+	@$(WITH_ROS) exec .venv/bin/python tools/demo.py
+
+setup:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.10 or newer is needed: set PYTHON" if sys.version_info < (3, 10) else 0)'
+	@$(MAKE) --no-print-directory --jobs 2 setup-python setup-ros PYTHON=$(BASE_PYTHON)
+
+setup-python:
+	@tools/setup_python.sh $(PYTHON)
+
+setup-ros:
+	@tools/setup_ros.sh $(PYTHON)
+
+test: lint
+	$(WITH_ROS) exec .venv/bin/pytest
+
+lint: setup
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	env -u PYTHONPATH .venv/bin/mypy
+	env -u PYTHONPATH .venv/bin/lint-imports
+
+# Pins what is in .venv now.
+lock:
+	{ echo "# The versions tested on Python 3.11 and x86-64 Linux. Written by: make lock"; \
+	  env -u PYTHONPATH .venv/bin/pip list --format freeze --exclude-editable --exclude pip; } >requirements.lock

@@ -1,0 +1,53 @@
+"""Installs the Python part alone: the `drivecap` command, the API and the weights. colcon adds the rest."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
+models = [path.as_posix().replace("/", ".") for path in Path("models").glob("**/")]
+
+setup(
+    name=manifest.findtext("name"),
+    version=manifest.findtext("version"),
+    description=manifest.findtext("description"),
+    license=manifest.findtext("license"),
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["drivecap_ros*"]), *(f"drivecap_ros.{name}" for name in models)],
+    package_dir={"drivecap_ros.models": "models"},
+    package_data={"": ["*.*"]},
+    entry_points={"console_scripts": ["drivecap = drivecap_ros.cli.main:main"]},
+    install_requires=[
+        "av>=14",
+        "charset-normalizer>=3",
+        "filelock>=3.12",
+        "huggingface_hub>=0.30",
+        "nncf>=2.16",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.9",
+        "openvino>=2025.1",
+        "pillow>=10.1",
+        "pyyaml>=6",
+        "rosbags>=0.10",
+        "rosbags-image>=0.10",
+        "safetensors>=0.4",
+        "scipy>=1.11",
+        "timm>=1.0",
+        "torch>=2.4",
+        "torchvision>=0.19",
+        "tqdm>=4.60",
+        "transformers>=4.50",
+    ],
+    extras_require={
+        "train": ["pycocoevalcap>=1.2"],
+        "dev": [
+            "hypothesis>=6.100",
+            "import-linter>=2.5",
+            "mypy>=1.10",
+            "pytest>=8.4",
+            "ruff>=0.6",
+            "types-PyYAML",
+        ],
+    },
+)
