@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 """(height, width, 3), RGB."""
-Series = NDArray[np.float64]
+Series = NDArray[np.floating]
 
 
 class _Name(str, Enum):

@@ -1,0 +1,78 @@
+"""BDD-X segments: their sentences and, for some, seven readings of speed and course."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.types import Motion, Series
+
+STEPS = 31
+"""A segment is resampled to 32 points, and every fourth is a reading."""
+STEPS_PER_READING = 4
+_SECONDS = 2, 40  # the data set pads shorter segments, and its videos are no longer
+
+
+@dataclass(frozen=True)
+class Readings:
+    """`course` is in degrees, clockwise, over the one step before each reading. Negative speed is invalid."""
+
+    step_seconds: float
+    speed: Series
+    course: Series
+
+    def motion(self) -> Motion:
+        t = np.arange(len(self.speed)) * STEPS_PER_READING * self.step_seconds
+        turned = -np.radians(self.course) * STEPS_PER_READING
+        if len(turned) > 1:
+            turned[0] = turned[1]  # the first reading has no step before it
+        heading = np.concatenate([[0.0], np.cumsum((turned[1:] + turned[:-1]) / 2)])
+        valid = self.speed >= 0 if (self.speed >= 0).any() else slice(None)
+        return Motion(t[valid], np.maximum(self.speed[valid], 0), heading[valid])
+
+
+@dataclass(frozen=True)
+class Segment:
+    video: str
+    split: str
+    narration: str
+    reasoning: str
+    readings: Readings | None
+    motion_class: tuple[str, ...]
+    next_reading: tuple[float, float] | None
+    """Speed and course, for test segments."""
+
+
+def _segment(row: dict[str, Any]) -> Segment:
+    readings = None
+    if signals := row.get("signals"):
+        seconds = float(np.clip(row["end"] - row["start"], *_SECONDS))
+        readings = Readings(
+            seconds / STEPS, np.array(signals["speed"], float), np.array(signals["course"], float)
+        )
+    return Segment(
+        row["video"],
+        row["split"],
+        row["action"],
+        row["justification"],
+        readings,
+        tuple(name for names in row.get("motion_class", {}).values() for name in names),
+        (row["next"]["speed"], row["next"]["course"]) if "next" in row else None,
+    )
+
+
+def read_segments(folder: Path, split: str) -> list[Segment]:
+    path = folder / "segments.jsonl"
+    try:
+        with path.open(encoding="utf-8-sig") as lines:
+            rows = [json.loads(line) for line in lines if line.strip()]
+        return [_segment(row) for row in rows if row["split"] == split]
+    except OSError as error:
+        raise DrivecapError(f"{path}: cannot read the BDD-X segments ({error.strerror})") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise DrivecapError(f"{path}: not a list of BDD-X segments ({error!r})") from error

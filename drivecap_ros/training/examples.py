@@ -1,0 +1,157 @@
+"""The grounded model's training examples, drawn afresh from BDD-X for every batch.
+
+- A *whole* example is a segment as its annotator saw it: seven readings and the narration. A segment
+  without readings borrows those of one that is described alike and has the same motion class.
+- A *live* example is a trailing window whose action is the one narrated, with evidence derived from the
+  reasoning. Only sentences that the window supports are learnt.
+- A *forecast* example has no text: a made-up window, or the first readings of a real segment, and what
+  came next.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from drivecap_ros.captioning.lexicon import Claim, read_narration
+from drivecap_ros.captioning.support import EXPLAINS, Situation, action_named, motion_facts
+from drivecap_ros.drive import kinematics
+from drivecap_ros.drive.types import Action, Kind, Motion
+from drivecap_ros.model.features import FORECAST_OFFSETS, Features, Floats, features
+from drivecap_ros.model.vocabulary import normalise
+from drivecap_ros.training.bddx import STEPS_PER_READING, Readings, Segment
+from drivecap_ros.training.made_up_evidence import evidence_for, reasons_by_kind
+from drivecap_ros.training.made_up_motion import Moment, moments
+
+T = TypeVar("T")
+
+_VIDEO_ONLY = 0.2
+_APPARENT = {
+    Action.CRUISING: Action.MOVING,
+    Action.ACCELERATING: Action.MOVING,
+    Action.SLOWING: Action.MOVING,
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    inputs: Features
+    narration: str = ""
+    reasoning: str = ""
+    """Empty where there is none to learn."""
+    learn_narration: bool = False
+    control: Floats | None = None
+    """The forecast to learn, NaN where it is unknown."""
+
+
+def _pick(rng: np.random.Generator, items: Sequence[T]) -> T:
+    return items[int(rng.integers(len(items)))]
+
+
+def _likeness(segment: Segment) -> list[object]:
+    """Keys of the segments whose motion would suit this one, best first."""
+    claims = read_narration(segment.narration)
+    words = frozenset(segment.narration.split()) & {
+        "left",
+        "right",
+        "highway",
+        "slowly",
+        "slightly",
+        "parked",
+    }
+    return [(claims, words, segment.motion_class), (claims, words), claims - {Claim.UNCHECKABLE}]
+
+
+def _jittered(readings: Readings, rng: np.random.Generator) -> Readings:
+    """Another drive much like this one, so that the few real ones cannot be learnt by heart."""
+    speed = readings.speed * rng.uniform(0.8, 1.25) * (1 + 0.006 * rng.normal(size=len(readings.speed)))
+    course = readings.course * rng.uniform(0.7, 1.3) * (rng.random() < 0.85)
+    return Readings(readings.step_seconds * rng.uniform(0.8, 1.25), speed, course)
+
+
+class Examples:
+    def __init__(self, segments: Sequence[Segment], windows: int, rng: np.random.Generator) -> None:
+        self.segments = [
+            replace(s, narration=normalise(s.narration), reasoning=normalise(s.reasoning)) for s in segments
+        ]
+        self._reasons = reasons_by_kind(segment.reasoning for segment in self.segments)
+        self._real = [s.readings for s in self.segments if s.readings and s.readings.speed.min() >= 0]
+        self._alike: dict[object, list[Readings]] = defaultdict(list)
+        self._narrated: dict[Action, list[Segment]] = defaultdict(list)
+        for segment in self.segments:
+            if segment.readings:
+                for key in _likeness(segment):
+                    self._alike[key].append(segment.readings)
+            self._narrated[action_named(segment.narration)].append(segment)
+        self._windows: list[tuple[Moment, Situation]] = [
+            (moment, Situation.of(kinematics.states(moment.motion)[-1])) for moment in moments(rng, windows)
+        ]
+        self._reversing = [m.motion for m, situation in self._windows if situation.action is Action.REVERSING]
+
+    def sentences(self) -> list[str]:
+        """All the text that an example can hold."""
+        said = [text for segment in self.segments for text in (segment.narration, segment.reasoning)]
+        return said + [text for texts in self._reasons.values() for text in texts]
+
+    def whole(self, rng: np.random.Generator) -> Example:
+        segment = _pick(rng, self.segments)
+        donors = next((self._alike[key] for key in _likeness(segment) if key in self._alike), self._real)
+        motion = _jittered(segment.readings or _pick(rng, donors), rng).motion()
+        # BDD-X's speed has no sign, but a vehicle's has.
+        if Claim.REVERSING in read_narration(segment.narration) and self._reversing:
+            motion = _pick(rng, self._reversing)
+        return Example(features(motion.t[-1], motion, None), segment.narration, learn_narration=True)
+
+    def live(self, rng: np.random.Generator) -> Example:
+        moment, situation = _pick(rng, self._windows)
+        motion: Motion | None = moment.motion
+        if rng.random() < _VIDEO_ONLY:
+            action = _APPARENT.get(situation.action, situation.action)
+            motion, situation = None, Situation(action, motion_facts(action))
+        told = self._narrated[Action.CRUISING if situation.action is Action.MOVING else situation.action]
+        for _ in range(4):
+            segment = _pick(rng, told or self.segments)
+            if supported := situation.supports_narration(segment.narration):
+                break
+        situation, reasoning = self._explained(situation, segment.reasoning, rng)
+        inputs = features(moment.t, motion, situation.action, situation.possible_causes)
+        control = None if motion is None else inputs.target(moment.speed, moment.heading_change)
+        return Example(inputs, segment.narration, reasoning, supported, control)
+
+    def _explained(
+        self, situation: Situation, reasoning: str, rng: np.random.Generator
+    ) -> tuple[Situation, str]:
+        """The segment's own reason if evidence can support it, else another that explains its action."""
+        kinds = [kind for kind in Kind if kind in EXPLAINS[situation.action] and kind in self._reasons]
+        for _ in range(4):
+            situation = replace(situation, evidence=evidence_for(reasoning, rng))
+            if situation.supports_reasoning(reasoning):
+                return situation, reasoning
+            reasoning = _pick(rng, self._reasons[_pick(rng, kinds)]) if kinds else ""
+        return situation, ""
+
+    def made_up_forecast(self, rng: np.random.Generator) -> Example:
+        moment, situation = _pick(rng, self._windows)
+        inputs = features(moment.t, moment.motion, situation.action)
+        return Example(inputs, control=inputs.target(moment.speed, moment.heading_change))
+
+    def real_forecast(self, rng: np.random.Generator) -> Example:
+        readings = _jittered(_pick(rng, self._real), rng)
+        full = replace(readings, course=readings.course * rng.choice([-1, 1])).motion()
+        assert full.heading is not None
+        count = int(rng.choice([4, 5, 6], p=[0.2, 0.3, 0.5]))
+        past = Motion(full.t[:count], full.speed[:count], full.heading[:count])
+        gap = readings.step_seconds * STEPS_PER_READING
+        # The readings were interpolated from a 1 Hz receiver, so closer ones know the future a little.
+        action = kinematics.states(past)[-1].action if 0.7 < gap < 1.4 and rng.random() < 0.5 else None
+        offsets = gap * np.linspace(0.75, 1.5, len(FORECAST_OFFSETS))
+        inputs = features(past.t[-1], past, action, offsets=tuple(offsets))
+        speed, heading = (
+            np.interp(past.t[-1] + offsets, full.t + 1e-9, v, right=np.nan)
+            for v in (full.speed, full.heading)
+        )
+        return Example(inputs, control=inputs.target(speed, heading - full.heading[count - 1]))

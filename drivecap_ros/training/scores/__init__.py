@@ -1,0 +1,1 @@
+"""What `drivecap evaluate` measures, each beside a trivial baseline."""

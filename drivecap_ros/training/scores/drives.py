@@ -1,0 +1,158 @@
+"""Captions of whole drives against labelled spans."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from drivecap_ros.captioning.steadiness import HOLD_SECONDS
+from drivecap_ros.captioning.support import kinds_cited
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.training.scores.table import Table
+
+GRACE_SECONDS = 1.0
+"""Captions this close to the edge of a span are not held against its label."""
+_HALTS = Action.STOPPED, Action.SLOWING
+
+
+@dataclass(frozen=True)
+class Span:
+    start: float
+    end: float
+    action: Action | None
+    visible: frozenset[Kind]
+    cause: Kind | None
+
+    def during(self, captions: Iterable[Caption], grace: float = GRACE_SECONDS) -> list[Caption]:
+        return [caption for caption in captions if self.start + grace <= caption.t <= self.end - grace]
+
+
+@dataclass(frozen=True)
+class Labels:
+    never: frozenset[Kind]
+    spans: tuple[Span, ...]
+
+
+def _span(row: dict) -> Span:
+    action = Action(row["action"]) if row.get("action") else None
+    visible = frozenset(map(Kind, row.get("visible", ())))
+    # Labels that give no causes still imply one: a halt at a red light.
+    cause = row.get("cause", Kind.RED_LIGHT if action in _HALTS and Kind.RED_LIGHT in visible else None)
+    return Span(float(row["start"]), float(row["end"]), action, visible, Kind(cause) if cause else None)
+
+
+def read_labels(path: Path) -> dict[Path, Labels]:
+    """The drives that a `labels.json` names, which lie beside it."""
+    try:
+        return {
+            path.parent / name: Labels(frozenset(map(Kind, clip["never"])), tuple(map(_span, clip["spans"])))
+            for name, clip in json.loads(path.read_bytes()).items()
+        }
+    except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DrivecapError(f"{path}: not a file of labelled spans ({error!r})") from error
+
+
+Run = tuple[Labels, Sequence[Caption]]
+
+
+def _share(outcomes: Sequence[bool], **more: float | None) -> dict[str, float | None]:
+    percent = 100 * sum(outcomes) / len(outcomes) if outcomes else None
+    return {"count": sum(outcomes), "of": len(outcomes), "%": percent, **more}
+
+
+def _recall(
+    title: str, pairs: Sequence[tuple[Action, Action]], ungraced: Sequence[tuple[Action, Action]]
+) -> Table:
+    by_label = defaultdict(list)
+    for label, said in pairs:
+        by_label[str(label)].append(label is said)
+    rows = {name: _share(outcomes) for name, outcomes in sorted(by_label.items())}
+    rows["all"] = _share([label is said for label, said in pairs])
+    rows["all, with no grace"] = _share([label is said for label, said in ungraced])
+    for commonest, _ in Counter(label for label, _ in pairs).most_common(1):
+        rows[f"baseline: always {commonest}"] = _share([label is commonest for label, _ in pairs])
+    return Table(title, rows)
+
+
+def _actions(runs: Sequence[Run], grace: float) -> list[tuple[Action, Action]]:
+    return [
+        (span.action, caption.action)
+        for labels, captions in runs
+        for span in labels.spans
+        if span.action
+        for caption in span.during(captions, grace)
+    ]
+
+
+def _coarse(pairs: Iterable[tuple[Action, Action]]) -> list[tuple[Action, Action]]:
+    def coarse(action: Action) -> Action:
+        return action if action in (Action.STOPPED, Action.UNKNOWN) else Action.MOVING
+
+    return [(coarse(label), coarse(said)) for label, said in pairs]
+
+
+def _is_steady(captions: Sequence[Caption]) -> bool:
+    changes = [b.t for a, b in pairwise(captions) if (a.narration, a.reasoning) != (b.narration, b.reasoning)]
+    return all(later - earlier >= HOLD_SECONDS - 1e-3 for earlier, later in pairwise(changes))
+
+
+def _names(captions: Sequence[Caption], cause: Kind) -> bool:
+    return 2 * sum(cause in kinds_cited(caption.reasoning) for caption in captions) > len(captions)
+
+
+def _reasons(title: str, runs: Sequence[Run]) -> Table:
+    said = [(labels, caption) for labels, captions in runs for caption in captions]
+    spans = [
+        (span, during)
+        for labels, captions in runs
+        for span in labels.spans
+        if (during := span.during(captions))
+    ]
+    at_green = [c for span, during in spans if span.visible & _LIGHTS == {Kind.GREEN_LIGHT} for c in during]
+    rows = {
+        "captions with a reason": [bool(caption.reasoning) for _, caption in said],
+        "reasons on the never list": [
+            bool(kinds_cited(c.reasoning) & labels.never) for labels, c in said if c.reasoning
+        ],
+        "red at a green light": [Kind.RED_LIGHT in kinds_cited(caption.reasoning) for caption in at_green],
+        **{
+            f"{name} that name their cause": [
+                _names(d, s.cause) for s, d in spans if s.cause and s.action is action
+            ]
+            for name, action in zip(("stops", "slow-downs"), _HALTS, strict=True)
+        },
+        "spans with at most one change in 3 s": [_is_steady(during) for span, during in spans if span.action],
+        'baseline: always "red light", on the never list': [
+            Kind.RED_LIGHT in labels.never for labels, _ in said
+        ],
+    }
+    return Table(title, {name: _share(outcomes) for name, outcomes in rows.items()})
+
+
+_LIGHTS = frozenset({Kind.RED_LIGHT, Kind.GREEN_LIGHT})
+
+
+def score_drives(
+    with_signals: Sequence[Run], without: Sequence[Run], signals_withheld: Sequence[Run]
+) -> list[Table]:
+    """`signals_withheld` are the drives of `with_signals` again, from video alone."""
+    video = [*without, *signals_withheld]
+    tables = [
+        _recall(
+            f"Action with signals, {len(with_signals)} drives",
+            _actions(with_signals, GRACE_SECONDS),
+            _actions(with_signals, 0),
+        ),
+        _recall(
+            f"Stopped or moving from video alone, {len(video)} drives",
+            _coarse(_actions(video, GRACE_SECONDS)),
+            _coarse(_actions(video, 0)),
+        ),
+        _reasons(f"Reasons, {len(video)} drives, with signals where they exist", [*with_signals, *without]),
+    ]
+    return tables if with_signals else tables[1:]

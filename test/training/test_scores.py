@@ -1,0 +1,56 @@
+import json
+
+import numpy as np
+import pytest
+
+from drivecap_ros.cli.main import main
+from drivecap_ros.drive.types import Action, Caption
+from drivecap_ros.training.scores.drives import read_labels, score_drives
+from drivecap_ros.training.scores.text import TextScorer
+
+
+def test_metrics_reproduce_the_published_scores(data):
+    rows = [json.loads(line) for line in (data / "bddx/segments.jsonl").read_text().splitlines()]
+    score = TextScorer()
+    for name, field in (("narration", "action"), ("reasoning", "justification")):
+        said = json.loads((data / f"bddx/published_predictions/{name}.json").read_text())
+        published = json.loads((data / f"bddx/published_predictions/{name}.scores.json").read_text())
+        references = [rows[int(item["image_id"].rsplit("_", 1)[1])][field] for item in said]
+        ours = score([item["caption"] for item in said], references)
+        for metric, key in (("BLEU-4", "Bleu_4"), ("ROUGE-L", "ROUGE_L"), ("CIDEr", "CIDEr")):
+            assert ours[metric] == pytest.approx(100 * published[key], abs=1e-6)
+        assert ours["METEOR"] == pytest.approx(100 * published["METEOR"], abs=0.5)
+
+
+def test_wrong_captions_are_counted(tmp_path):
+    spans = [
+        {"start": 0, "end": 5, "action": "stopped", "visible": ["red_light"]},
+        {"start": 5, "end": 10, "action": "cruising", "visible": ["green_light"]},
+    ]
+    (tmp_path / "labels.json").write_text(json.dumps({"a.mp4": {"never": ["stop_sign"], "spans": spans}}))
+    labels = read_labels(tmp_path / "labels.json")[tmp_path / "a.mp4"]
+    reasons = ["because the light is red"] * 7 + ["for the stop sign", "", ""]
+    captions = [
+        Caption(t, Action.STOPPED if t < 7 else Action.CRUISING, "", reason, 1, (), None)
+        for t, reason in enumerate(reasons)
+    ]
+    actions, _, why = (
+        {name: (row["count"], row["of"]) for name, row in table.rows.items()}
+        for table in score_drives([(labels, captions)], [], [(labels, captions)])
+    )
+    assert (actions["stopped"], actions["cruising"], actions["all"]) == ((4, 4), (3, 4), (7, 8))
+    assert why["captions with a reason"] == (8, 10)
+    assert why["reasons on the never list"] == (1, 8)
+    assert why["red at a green light"] == (1, 4)
+    assert why["stops that name their cause"] == (1, 1)
+    assert why["spans with at most one change in 3 s"] == (1, 2)
+
+
+def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
+    rows = [f"{t},{5 + t},{-2 * t % 360}" for t in np.arange(120) / 10]
+    (tmp_path / "log.csv").write_text("\n".join(["t,speed_mps,course_deg", *rows]))
+    assert main(["evaluate", str(tmp_path), "--json"]) == 0
+    row = json.loads(capsys.readouterr().out)["rows"]["log at 2 s"]
+    assert row["constant speed"] == pytest.approx(2)
+    assert row["constant yaw rate"] == pytest.approx(0, abs=1e-6)
+    assert row["speed, m/s"] < 1
