@@ -1,0 +1,57 @@
+"""Parameters that describe themselves and are checked when a node starts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.exceptions import NameValidationException
+from rclpy.node import Node
+from rclpy.validate_topic_name import validate_topic_name
+
+from drivecap_ros.drive.errors import DrivecapError
+
+Value = TypeVar("Value", bool, int, float, str)
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def declare(
+    node: Node,
+    name: str,
+    default: Value,
+    description: str,
+    *,
+    choices: Sequence[str] = (),
+    between: tuple[float, float] | None = None,
+) -> Value:
+    """The value of a read-only parameter of the default's type."""
+    wanted = _KINDS[type(default)]
+    if choices:
+        wanted = f"one of {', '.join(choices)}"
+    elif between:
+        wanted += f" from {between[0]:g} to {between[1]:g}"
+    # Typed dynamically because rclpy would refuse `rate:=5` for not being 5.0.
+    descriptor = ParameterDescriptor(
+        description=description, additional_constraints=wanted, read_only=True, dynamic_typing=True
+    )
+    given = node.declare_parameter(name, default, descriptor).value
+    value: Any = float(given) if type(default) is float and type(given) is int else given
+    if (
+        type(value) is not type(default)
+        or (choices and value not in choices)
+        or (between and not between[0] <= float(value) <= between[1])
+    ):
+        raise DrivecapError(f"the parameter {name} must be {wanted}, not {given!r}")
+    return value
+
+
+def declare_topic(node: Node, default: str, description: str) -> str:
+    """The full name of an input, which can be remapped or set by the parameter `<default>_topic`."""
+    name = declare(node, f"{default}_topic", default, description)
+    try:
+        validate_topic_name(name)
+    except NameValidationException:
+        raise DrivecapError(f"the parameter {default}_topic must be a topic name, not {name!r}") from None
+    return str(node.resolve_topic_name(name))

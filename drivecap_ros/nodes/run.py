@@ -1,0 +1,103 @@
+"""What every executable does around its nodes: transport, signals and errors."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from drivecap_ros.drive.errors import DrivecapError
+
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+class Finished(Exception):
+    """Raised in a callback by a node whose work is done."""
+
+
+def main(executable: str) -> int:
+    # Until the nodes spin there is nothing to finish, so a signal interrupts at once, even a download.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    log = logging.getLogger("drivecap_ros")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        with ExitStack() as stack:
+            start_ros(stack, sys.argv)
+            _spin(_nodes(executable, stack))
+    except KeyboardInterrupt:
+        pass
+    except DrivecapError as error:
+        print(f"{executable}: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def start_ros(stack: ExitStack, argv: list[str]) -> None:
+    """Initialise rclpy until `stack` closes, leaving signals to the caller."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    use_our_transport()
+    try:
+        rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rclpy's own classes are private, and all derive from this
+        raise DrivecapError(f"ROS cannot start: {' '.join(str(error).split())}") from None
+    stack.callback(rclpy.try_shutdown)
+
+
+def use_our_transport() -> None:
+    """Give Fast DDS room for camera frames, unless the user has a profile of their own."""
+    from ament_index_python import get_package_share_directory
+
+    for name in ("FASTRTPS", "FASTDDS"):
+        if f"{name}_DEFAULT_PROFILES_FILE" in os.environ or Path(f"DEFAULT_{name}_PROFILES.xml").exists():
+            return
+    name = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else "FASTDDS"
+    profile = Path(get_package_share_directory("drivecap_ros"), "config", "fastdds.xml")
+    os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(profile)
+
+
+def _nodes(executable: str, stack: ExitStack) -> list[Any]:
+    """Each process imports only its own nodes. `stack` holds what must be closed when they stop."""
+    if executable == "window":
+        from drivecap_ros.nodes.window import WindowNode
+
+        return [WindowNode()]
+    if executable == "inference":
+        from drivecap_ros.nodes.inference import InferenceNode
+
+        return [InferenceNode(stack)]
+    if executable == "overlay":
+        from drivecap_ros.nodes.overlay import OverlayNode
+
+        return [OverlayNode(stack)]
+    if executable == "player":
+        from drivecap_ros.nodes.player import PlayerNode
+
+        return [PlayerNode(stack)]
+    from drivecap_ros.nodes.pipeline import pipeline_nodes
+
+    return pipeline_nodes(stack)
+
+
+def _spin(nodes: list[Any]) -> None:
+    from rclpy.executors import SingleThreadedExecutor
+
+    # From here on a signal lets the callback in hand end, and a repeated one cannot cut the closing short.
+    received: list[int] = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda number, _: received.append(number))
+    executor = SingleThreadedExecutor()
+    for node in nodes:
+        executor.add_node(node)
+    try:
+        while not received:
+            executor.spin_once(timeout_sec=0.2)
+    except Finished:
+        pass

@@ -1,0 +1,64 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("rclpy")
+
+from rcl_interfaces.srv import DescribeParameters
+
+from drivecap_ros.nodes.processes import stop
+
+PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
+
+
+@pytest.mark.parametrize(
+    ("executable", "parameters", "cause"),
+    [
+        ("window", {"rate": 0}, "rate must be a number from 0.5 to 100, not 0"),
+        ("window", {"image_topic": "front camera"}, "image_topic must be a topic name"),
+        ("inference", {"backend": "cuda"}, "backend must be one of auto, torch"),
+        ("inference", {"model": "/no/such/model"}, "/no/such/model"),
+        ("pipeline", {"video": "/no/such/folder/out.mp4"}, "the folder /no/such/folder does not exist"),
+        ("player", {"bag": "/no/such/bag"}, "no such file"),
+        ("player", {"loop": "often"}, "loop must be true or false"),
+    ],
+)
+def test_a_bad_parameter_ends_with_its_cause(graph, executable, parameters, cause):
+    process = graph.start(executable, **parameters)
+    graph.wait(lambda: process.poll() is not None)
+    assert process.returncode == 1
+    assert cause in graph.log.splitlines()[-1]
+
+
+def test_parameters_describe_themselves_and_sigterm_is_clean(graph):
+    process = graph.start("window")
+    client = graph.node.create_client(DescribeParameters, "window/describe_parameters")
+    graph.wait(client.service_is_ready)
+    calls = []
+    request = DescribeParameters.Request(names=["rate", "image_topic", "odom_topic"])
+    answer = graph.wait(
+        lambda: next((call.result() for call in calls if call.done()), None),
+        lambda: calls.append(client.call_async(request)),
+    )
+    assert [bool(d.description) and d.read_only for d in answer.descriptors] == [True] * 3
+    process.terminate()
+    assert stop(process) == 0
+
+
+@pytest.mark.parametrize("own", [None, *PROFILE_VARIABLES, "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_our_transport_never_overrides_the_users(monkeypatch, tmp_path, own):
+    from drivecap_ros.nodes.run import use_our_transport
+
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in PROFILE_VARIABLES})
+    monkeypatch.chdir(tmp_path)
+    if own in PROFILE_VARIABLES:
+        os.environ[own] = "mine.xml"
+    elif own:
+        Path(own).touch()
+    use_our_transport()
+    profiles = [Path(os.environ[name]) for name in PROFILE_VARIABLES if name in os.environ]
+    if own is None:
+        assert ["<segment_size>33554432<" in profile.read_text() for profile in profiles] == [True]
+    else:
+        assert profiles == [Path("mine.xml")] * (own in PROFILE_VARIABLES)
