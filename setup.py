@@ -36,6 +36,7 @@ setup(
         "timm>=1.0",
         "torch>=2.4",
         "torchvision>=0.19",
+        "tabulate>=0.9",
         "tqdm>=4.60",
         "transformers>=4.50",
     ],
@@ -45,6 +46,7 @@ setup(
             "hypothesis>=6.100",
             "import-linter>=2.5",
             "mypy>=1.10",
+            "num2words>=0.5",  # for the model that benchmarks/files.py compares with
             "pytest>=8.4",
             "ruff>=0.6",
             "types-PyYAML",

@@ -97,9 +97,7 @@ def main() -> None:
         sys.exit(130)
     except DrivecapError as error:
         sys.exit(f"The demo failed: {error}")
-    print(
-        f"\n{len(timeline)} captions, shown where they changed. The overlay video is {VIDEO.relative_to(ROOT)}"
-    )
+    print(f"\n{len(timeline)} captions; changes are shown. Overlay video: {VIDEO.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":
