@@ -40,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TOPIC",
         help="a bag's motion; repeat it to pair a speed with an IMU (default: the most telling one)",
     )
+    add_model_arguments(parser)
 
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that a Captioner takes."""
     add = parser.add_argument_group("model").add_argument
     add("--model", default="grounded", metavar="grounded|PATH", help="the caption model (default: grounded)")
     add(

@@ -24,6 +24,21 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
+class _Warnings(logging.Handler):
+    """Prints each warning once, though the overlay reads its input a second time."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._told: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        if (text := record.getMessage()) not in self._told:
+            self._told.add(text)
+            tqdm.write(f"drivecap: warning: {text}", sys.stderr)  # above a progress bar, not through it
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS).parse_args(argv)
@@ -55,9 +70,7 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
 
 @contextmanager
 def _warnings_on_stderr() -> Iterator[None]:
-    handler = logging.StreamHandler()
-    handler.setLevel(logging.WARNING)
-    handler.setFormatter(logging.Formatter("drivecap: warning: %(message)s"))
+    handler = _Warnings()
     logger = logging.getLogger("drivecap_ros")
     logger.addHandler(handler)
     try:

@@ -22,7 +22,7 @@ def furthest_control(caption: Caption) -> tuple[float, float, float] | None:
 
 
 def timeline_line(caption: Caption) -> str:
-    """Such as `  12.5 s  the car slows down because the light is red  [14 km/h; in 2 s: 3 km/h, straight]`."""
+    """Such as `  12.5 s  the car slows down  [14 km/h; in 2 s: 3 km/h, straight]`."""
     facts = [] if caption.speed is None else [f"{round(caption.speed * KMH_PER_MPS)} km/h"]
     if control := furthest_control(caption):
         offset, speed, heading_change = control

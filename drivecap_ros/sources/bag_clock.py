@@ -27,12 +27,13 @@ class BagClock:
 
     def frame_time(self, stamp: float | None, arrival: float) -> float:
         t = by_arrival = self._t + arrival - self._arrival
-        if stamp is None:
+        if stamp is None and t > 0:  # a simulator's first stamp is rightly zero
             self._tell("unstamped", "the camera's stamps are zero, so the recorder's times are used")
-        elif stamp != self._stamp:
+        elif stamp is not None and stamp != self._stamp:
             t = stamp - self.origin
             if not self._t - _JUMP_BACK_SECONDS < t < by_arrival + _JUMP_AHEAD_SECONDS:
-                self._tell("jump", f"the camera's stamps jump by {t - by_arrival:+.1f} s at {self._t:.1f} s")
+                if self._stamp is not None:
+                    self._tell("jump", f"the camera's stamps jump by {t - by_arrival:+.1f} s")
                 self.origin, t = stamp - by_arrival, by_arrival
         self._stamp, self._t, self._arrival = stamp, t, arrival
         return round(t, 6)  # seconds since 1970 hold no more than that

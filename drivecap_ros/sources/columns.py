@@ -113,6 +113,15 @@ def quantities_in(titles: Sequence[str]) -> set[Quantity]:
     return {parsed.quantity for title in titles if (parsed := _parse(title))}
 
 
+def with_unit(title: str, unit: str) -> str:
+    """A title joined to the unit written under it, unless it says the same already."""
+    if (parsed := _parse(title)) and parsed.unit:
+        units = _UNITS[parsed.quantity]
+        if units.get(parsed.unit) == units.get(_words(unit).replace(" ", "")):
+            return title
+    return f"{title} {unit}".strip()
+
+
 def find_column(titles: Sequence[str], quantity: Quantity) -> Column | None:
     """The column that holds a quantity. An unknown unit, or rival columns, are refused."""
     units = _UNITS[quantity]

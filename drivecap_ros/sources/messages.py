@@ -89,7 +89,9 @@ class _Odometry:
         step = None if self._position is None else position - self._position
         self._position = position
         self._has_twist |= abs(velocity) > 0
-        if not self._has_twist and (moved := self._track.velocity(t, position)):
+        if not self._has_twist:
+            if (moved := self._track.velocity(t, position)) is None:
+                return MotionSample(t, 0.0 if step == 0 else None, twist.angular.z, heading)
             backwards = _along(moved, ahead) < -0.9 * abs(moved)  # a compass can be far off
             return MotionSample(t, -abs(moved) if backwards else abs(moved), twist.angular.z, heading)
 

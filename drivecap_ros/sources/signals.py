@@ -46,7 +46,7 @@ def load_signals(path: str | Path) -> Signals:
     except OSError as error:
         raise DrivecapError(f"{path}: {error.strerror}") from None
     if assumptions:
-        _log.warning("%s gives no unit, so %s", path, " and ".join(assumptions))
+        _log.warning("%s: the header does not say, so %s", path, " and ".join(assumptions))
     return signals
 
 
@@ -126,6 +126,8 @@ def _yaw_rates(table: Table, column: Column, assumptions: list[str]) -> Series:
 
 def _courses(table: Table, column: Column, assumptions: list[str]) -> Series:
     course = _without_invalid(table.numbers(column))
+    if column.scale == 1 and "heading" in column.title.lower():  # in robotics that is often a yaw
+        assumptions.append(f"{column.title!r} is read as clockwise (if it is not, name it yaw)")
     if column.scale is not None:
         return course * column.scale
     valid = course[~np.isnan(course)]

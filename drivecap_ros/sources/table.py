@@ -16,14 +16,15 @@ import numpy as np
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Series
-from drivecap_ros.sources.columns import Column, Quantity, quantities_in
+from drivecap_ros.sources.columns import Column, Quantity, quantities_in, with_unit
 from drivecap_ros.sources.limits import MAX_TABLE_BYTES
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-_SEPARATORS = "\t;,| "
+_SEPARATORS = "\t;,|"
 _TITLE_LINES = 100
-_MISSING = frozenset(("", "-", "--", "nan", "na", "n/a", "#n/a", "null", "none"))
+_MISSING = re.compile(r"-*|nan|n/?a|null|none|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+_STARTS_AS_NUMBER = re.compile(r"[+\-\u2212]?[.,]?\d")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
@@ -58,7 +59,7 @@ class Table:
                 cell = cell.replace("," if mark == "." else ".", "")
             if _NUMBER.fullmatch(cell := cell.replace(mark, ".")) and math.isfinite(float(cell)):
                 values[index] = float(cell)
-            elif cell.lower() not in _MISSING:
+            elif not _MISSING.fullmatch(cell):
                 raise self.fault(column, index, "is not a number")
         return values
 
@@ -67,7 +68,7 @@ class Table:
         times = np.full(len(self.rows), math.nan)
         dated = False
         for index, cell in enumerate(self.cells(column)):
-            if cell.lower() in _MISSING:
+            if _MISSING.fullmatch(cell):
                 continue
             try:
                 if (match := _CLOCK.fullmatch(cell)) is None:
@@ -86,17 +87,18 @@ class Table:
 
     def _mark_by_context(self, column: Column, cells: list[str]) -> str:
         """For a column in which every mark has three digits after it, such as 1,234."""
-        with_comma = [index for index, cell in enumerate(cells) if "," in cell]
-        if not with_comma:
+        if not any("," in cell or "." in cell for cell in cells):
             return "."
-        mark = _decimal_mark([cell for row in self.rows[:1000] for cell in row if ":" not in cell])
-        if mark is None and self.separator != ";":
+        if mark := _decimal_mark([cell for row in self.rows[:1000] for cell in row]):
+            return mark
+        with_comma = [index for index, cell in enumerate(cells) if "," in cell]
+        if with_comma and self.separator != ";":
             raise self.fault(column, with_comma[0], "may have a decimal or a thousands comma; use a point")
-        return mark or ","
+        return "," if with_comma else "."
 
 
 def read_table(path: Path) -> Table:
-    """The rows under the first line that names a time and a speed."""
+    """The rows under the line that names a time and a speed."""
     if (size := path.stat().st_size) > MAX_TABLE_BYTES:
         raise DrivecapError(f"the table has {size / 1e6:.0f} MB; the limit is {MAX_TABLE_BYTES / 1e6:.0f} MB")
     decoded = charset_normalizer.from_path(path, threshold=1.0, cp_isolation=_ENCODINGS).best()
@@ -111,23 +113,21 @@ def read_table(path: Path) -> Table:
 
 
 def _header(text: str) -> tuple[int, str]:
-    """The number of lines above the header, and its separator."""
-    nearest = ""
+    """The number of lines above the header, and its separator. A title may name time and speed too."""
+    header, fault = None, "no header was found"
     for above, line in enumerate(islice(io.StringIO(text, newline=None), _TITLE_LINES)):
-        for separator in _SEPARATORS:
-            titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if separator == " " and re.search(r"[,;\t|:]", line):
-                continue
-            found = quantities_in(titles)
+        if header and _STARTS_AS_NUMBER.match(line):
+            break
+        for separator in [mark for mark in _SEPARATORS if mark in line] or " ":
+            found = quantities_in(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
             if {Quantity.TIME, Quantity.SPEED} <= found:
-                return above, separator
-            if not nearest and len(titles) > 1 and found & {Quantity.TIME, Quantity.SPEED}:
-                nearest = (
-                    f"no {'speed' if Quantity.TIME in found else 'time'} column in {line.strip()[:80]!r}"
-                )
-    raise DrivecapError(
-        f"{nearest or 'no header was found'}; a signal table has one like t,speed_mps,course_deg"
-    )
+                header = above, separator
+                break
+            if found & {Quantity.TIME, Quantity.SPEED}:
+                fault = f"no {'speed' if Quantity.TIME in found else 'time'} column in {line.strip()[:80]!r}"
+    if header is None:
+        raise DrivecapError(f"{fault}; a signal table has a header like t,speed_mps,course_deg")
+    return header
 
 
 def _rows_below(text: str, above: int, separator: str) -> Table:
@@ -140,12 +140,11 @@ def _rows_below(text: str, above: int, separator: str) -> Table:
     rows: list[list[str]] = []
     for cells in reader:
         row = [cell.strip() for cell in cells]
-        if not any(row) or row == header or (row[0].startswith("#") and row[0].lower() not in _MISSING):
+        if not any(row) or row == header or (row[0].startswith("#") and not _MISSING.fullmatch(row[0])):
             continue
-        if not rows and titles is header and not any(re.match(r"[+-]?[.,]?\d", cell) for cell in row):
-            # Units on a line of their own.
-            units = [unit.strip("-") for unit in row] + [""] * len(titles)
-            titles = [f"{title} {unit}".strip() for title, unit in zip(titles, units, strict=False)]
+        if not rows and titles is header and not any(map(_STARTS_AS_NUMBER.match, row)):
+            units = ["" if _MISSING.fullmatch(unit) else unit for unit in row]  # on a line of their own
+            titles = list(map(with_unit, titles, units + [""] * len(titles)))
             continue
         if any(row[len(titles) :]):
             raise DrivecapError(
@@ -162,20 +161,16 @@ def _rows_below(text: str, above: int, separator: str) -> Table:
 
 
 def _starts_with_text(row: list[str]) -> bool:
-    return next(filter(None, row))[0].isalpha()
+    return not _STARTS_AS_NUMBER.match(next(filter(None, row)))
 
 
 def _decimal_mark(cells: list[str]) -> str | None:
     """The mark of the first number that can be read in only one way."""
     for cell in cells:
-        marks = [
-            mark
-            for mark in ".,"
-            if _NUMBER.fullmatch(cell.replace(".", "x" if mark == "," else ".").replace(mark, "."))
-            or _GROUPED[mark].fullmatch(cell)
-        ]
-        if len(marks) == 1:
-            return marks[0]
+        with_point = bool(_NUMBER.fullmatch(cell) or _GROUPED["."].fullmatch(cell))
+        plain_with_comma = "." not in cell and _NUMBER.fullmatch(cell.replace(",", "."))
+        if with_point != bool(plain_with_comma or _GROUPED[","].fullmatch(cell)):
+            return "." if with_point else ","
     return None
 
 
