@@ -1,29 +1,86 @@
-"""What a window shows."""
+"""What a window shows: evidence that bears on our driving, and how we seem to move."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from drivecap_ros.drive.types import Action, Evidence, Window
+import numpy as np
+
+from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Window
+from drivecap_ros.perception.controls import Lights, StopSigns
+from drivecap_ros.perception.detector import DEFAULT_DETECTOR, Detector, Thing
+from drivecap_ros.perception.ego import EgoEstimator
+from drivecap_ros.perception.latch import Latch
+from drivecap_ros.perception.lights import LightReader
+from drivecap_ros.perception.road_users import RoadUsers, is_own_car
 from drivecap_ros.runtime.runtime import Runtime
 
+__all__ = ["DEFAULT_DETECTOR", "FRAME_OFFSETS", "LONG_SIDE", "Perception", "Scene"]
+
 FRAME_OFFSETS = (-0.2, 0.0)
+"""The earlier frame is for optical flow."""
 LONG_SIDE = 1280
-DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+"""The detector needs less, but colour is read from lamps a few pixels wide."""
+_CLEAR_SCORE = 0.8  # an absence has no detector score
 
 
 @dataclass(frozen=True)
 class Scene:
     evidence: tuple[Evidence, ...]
+    """At most one of each kind."""
     apparent: Action
+    """From the video; UNKNOWN when the window has motion or the video does not tell."""
 
 
 class Perception:
-    def __init__(self, runtime: Runtime, detector: str = DEFAULT_DETECTOR) -> None:
-        pass
+    """Observes one drive's windows in order of time."""
 
-    def observe(self, window: Window) -> Scene:
-        return Scene((), Action.UNKNOWN)
+    def __init__(self, runtime: Runtime, detector: str = DEFAULT_DETECTOR) -> None:
+        self._detector = Detector(runtime, detector)
+        self._reader = LightReader(runtime)
+        self.reset()
 
     def reset(self) -> None:
-        pass
+        self._ego, self._road_users = EgoEstimator(), RoadUsers()
+        self._lights, self._stop_signs = Lights(self._reader), StopSigns(self._reader)
+        self._clear = Latch[Evidence](confirm=0.9)
+
+    def observe(self, window: Window) -> Scene:
+        t, image = window.t, window.frames[-1].image
+        usable, coloured = _is_usable(image), _has_colour(image)
+        found = [d for d in self._detector.detect(image) if not is_own_car(d)] if usable else []
+        movers = [d.box for d in found if d.score > 0.7 and d.thing not in (Thing.LIGHT, Thing.STOP_SIGN)]
+        ego = self._ego.update(window, movers)
+        users = self._road_users.update(t, found, ego)
+        light = self._lights.update(t, image, found if coloured else [], ego)
+        sign = self._stop_signs.update(t, image if coloured else None, found, ego)
+        blocked = self._road_users.blocked or (light is not None and light.kind is not Kind.GREEN_LIGHT)
+        if blocked:
+            self._clear.drop()
+        clear = self._clear.update(
+            t, Evidence(Kind.CLEAR_ROAD, _CLEAR_SCORE) if usable and not blocked else None
+        )
+        evidence = tuple(seen for seen in (light, sign, *users, clear) if seen)
+        return Scene(evidence, Action.UNKNOWN if ego.measured else ego.action)
+
+
+def _sample(image: Image) -> np.ndarray:
+    step = max(1, max(image.shape) // 120)
+    return image[::step, ::step].astype(np.int16)
+
+
+def _is_usable(image: Image) -> bool:
+    """Whether the way ahead shows anything: seeing nothing in a black or blank image is no clear road."""
+    height, width = image.shape[:2]
+    if min(height, width) < 64:
+        return False
+    low, high = np.percentile(
+        _sample(image[height // 4 : -height // 4, width // 4 : -width // 4])[..., 1], [1, 99]
+    )
+    return bool(high - low > 25)
+
+
+def _has_colour(image: Image) -> bool:
+    """Compression leaves a faint tint on grey video. One lit lamp in a grey street is colour enough."""
+    red, green, blue = _sample(image).transpose(2, 0, 1)
+    return bool(max(np.ptp(red - green), np.ptp(blue - green)) > 12)

@@ -1,0 +1,57 @@
+"""A Hugging Face detector as a graph, from 8-bit pixels to scores for the things that we look for."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from drivecap_ros.drive.errors import DrivecapError
+
+
+class DetectorModule(torch.nn.Module):
+    """Each of `groups` lists the labels that count as one thing."""
+
+    def __init__(self, folder: Path, groups: Sequence[Sequence[str]]) -> None:
+        super().__init__()
+        try:
+            self.model = _load(folder)
+            settings = json.loads((folder / "preprocessor_config.json").read_bytes())
+        except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise DrivecapError(f"cannot load {folder} as an object detector: {cause}") from error
+        normalise = settings.get("do_normalize", True)
+        self.mean = 255 * torch.tensor(settings.get("image_mean", [0.485, 0.456, 0.406]) if normalise else 0)
+        self.std = 255 * torch.tensor(settings.get("image_std", [0.229, 0.224, 0.225]) if normalise else 1)
+        labels = [label.lower().replace("_", " ") for _, label in sorted(self.model.config.id2label.items())]
+        self.members = torch.tensor([[float(label in group) for group in groups] for label in labels])
+        # A detector that is blind to cars or people would report a clear road.
+        known = [group for group, count in zip(groups, self.members.sum(0), strict=True) if count]
+        for needed in ("car", "person"):
+            if not any(needed in group for group in known):
+                raise DrivecapError(f"the detector in {folder} has no label for '{needed}'")
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """(1, height, width, 3) RGB -> scores (queries, groups) and centre-size boxes (queries, 4)."""
+        output = self.model(pixel_values=((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2))
+        logits = output.logits[0].float()
+        if logits.shape[-1] > len(self.members):  # DETR has a last class for "no object"
+            return logits.softmax(-1)[:, :-1] @ self.members, output.pred_boxes[0]
+        return (logits.sigmoid()[:, :, None] * self.members).amax(1), output.pred_boxes[0]
+
+
+def _load(folder: Path) -> transformers.PreTrainedModel:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config.use_pretrained_backbone = False  # its weights are in the checkpoint; timm would fetch them again
+    model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+        folder, config=config, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"{len(missing)} weights are missing, such as {missing[0]}")
+    return model

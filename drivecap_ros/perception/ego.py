@@ -1,0 +1,137 @@
+"""How we move and where that takes us in the image, from signals if there are any and else from the video."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from drivecap_ros.drive import kinematics
+from drivecap_ros.drive.types import Action, Box, Motion, Window
+from drivecap_ros.perception.boxes import centre, size
+from drivecap_ros.perception.flow import Flow, Texture
+
+FOCAL = 0.65
+"""An assumed focal length, as a share of the long side (75 degrees). It scales distances ahead, not sideways."""
+_TOWN_SPEED = 9.0  # assumed when the video shows only that we move
+_TURN_RATE = 0.13, 0.07  # rad/s, to enter a turn and to stay in it
+_SWITCH_SECONDS = 0.35
+_BLIND_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Ego:
+    """Our motion and our camera at one moment."""
+
+    action: Action
+    speed: float
+    """Measured, or assumed from `action`."""
+    measured: bool
+    yaw_rate: float
+    aspect: float
+    """Height over width."""
+    ahead: float = 0.5
+    horizon: float = 0.5
+    """With `ahead`, the vanishing point of a straight road, as fractions of the image."""
+
+    @property
+    def focal(self) -> float:
+        """In image widths."""
+        return FOCAL * max(1.0, self.aspect)
+
+    def extent(self, box: Box) -> tuple[float, float]:
+        """Width and height, both in image widths."""
+        width, height = size(box)
+        return width, height * self.aspect
+
+    def place(self, box: Box, scale: float) -> tuple[float, float]:
+        """Metres ahead, and to the right of straight ahead, of a thing at `scale` image widths a metre."""
+        return self.focal / scale, (centre(box)[0] - self.ahead) / scale
+
+    def path(self, distance: float) -> float:
+        """Metres to the right of straight ahead that we will be after `distance`."""
+        curvature = -self.yaw_rate / max(self.speed, 2.0)
+        # A bend is trusted for the next two seconds; after that the road may as well run straight.
+        bent = min(distance, max(2 * self.speed, 8.0))
+        return curvature * bent * (distance - bent / 2)
+
+
+class EgoEstimator:
+    def __init__(self) -> None:
+        self._textures: deque[Texture] = deque()
+        self._foci: deque[tuple[float, float]] = deque(maxlen=150)
+        self._action = self._proposed = Action.UNKNOWN
+        self._proposed_at = self._confirmed_at = -np.inf
+        self._pan = 0.0
+
+    def update(self, window: Window, movers: Sequence[Box]) -> Ego:
+        """`movers` are boxes whose motion says nothing about ours."""
+        height, width = window.frames[-1].image.shape[:2]
+        aspect = height / width
+        flow, verdict = self._look(window, movers)
+        if window.motion is not None:
+            state = kinematics.states(window.motion)[-1]
+            action, speed, yaw_rate = state.action, abs(state.speed), _yaw_rate(window.motion)
+        else:
+            if flow is not None and verdict is not Action.UNKNOWN:
+                self._pan = 0.0 if verdict is Action.STOPPED else flow.pan()
+            yaw_rate = self._pan / (FOCAL * max(1.0, aspect))
+            action = self._steady(window.t, self._with_turn(verdict, yaw_rate))
+            speed = 0.0 if action is Action.STOPPED else _TOWN_SPEED / (1 + 4 * abs(yaw_rate))
+        if flow is not None and verdict is Action.MOVING and abs(yaw_rate) < 0.025:
+            focus = flow.focus()
+            if focus is not None and abs(focus[0] - 0.5) < 0.2 and abs(focus[1] / aspect - 0.5) < 0.3:
+                self._foci.append((float(focus[0]), float(focus[1] / aspect)))
+        # The middle of the image counts as one measurement, so that a single bad one cannot decide.
+        ahead, horizon = (median(axis) for axis in zip((0.5, 0.5), *self._foci, strict=True))
+        return Ego(action, speed, window.motion is not None, yaw_rate, aspect, ahead, horizon)
+
+    def _look(self, window: Window, movers: Sequence[Box]) -> tuple[Flow | None, Action]:
+        first, last = window.frames[0], window.frames[-1]
+        now, earlier = Texture.of(last), self._textures
+        while earlier and (earlier[0].t < now.t - 1.1 or earlier[0].pixels.shape != now.pixels.shape):
+            earlier.popleft()
+        flow, verdict = None, Action.UNKNOWN
+        if first.t < last.t and first.image.shape == last.image.shape:
+            before = next((texture for texture in earlier if texture.t == first.t), None) or Texture.of(first)
+            flow = Flow.between(before, now, movers)
+            verdict = flow.verdict()
+        # Creeping, or a repeated frame, looks like standing still until one looks further back.
+        older = [texture for texture in earlier if texture.t < now.t - 0.35]
+        if verdict is Action.STOPPED and older and window.motion is None:
+            longer = Flow.between(older[-1], now, movers)
+            if longer.verdict() is not Action.UNKNOWN or np.array_equal(before.pixels, now.pixels):
+                flow, verdict = longer, longer.verdict()
+        earlier.append(now)
+        return flow, verdict
+
+    def _with_turn(self, verdict: Action, yaw_rate: float) -> Action:
+        turn = Action.TURN_LEFT if yaw_rate > 0 else Action.TURN_RIGHT
+        return (
+            turn if verdict is Action.MOVING and abs(yaw_rate) > _TURN_RATE[self._action is turn] else verdict
+        )
+
+    def _steady(self, t: float, seen: Action) -> Action:
+        """A new action has to last, and the old one outlives a wiper or a flash but not a long blindness."""
+        if t - self._confirmed_at > _BLIND_SECONDS:
+            self._action = Action.UNKNOWN
+        if seen is Action.UNKNOWN:
+            return self._action
+        if seen is not self._proposed:
+            self._proposed, self._proposed_at = seen, t
+        if self._action is Action.UNKNOWN or t - self._proposed_at >= _SWITCH_SECONDS:
+            self._action = seen
+        self._confirmed_at = t
+        return self._action
+
+
+def _yaw_rate(motion: Motion) -> float:
+    if motion.heading is None or abs(motion.speed[-1]) < 0.7:  # slower than this, a satellite course is noise
+        return 0.0
+    start = max(motion.t[0], motion.t[-1] - 0.5)
+    return float(
+        (motion.heading[-1] - np.interp(start, motion.t, motion.heading)) / max(motion.t[-1] - start, 0.1)
+    )

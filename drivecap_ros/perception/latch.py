@@ -1,0 +1,36 @@
+"""Steadiness in time rather than in frames, so that results do not depend on the caption rate."""
+
+from __future__ import annotations
+
+import math
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+CONFIRM_SECONDS = 0.35
+HOLD_SECONDS = 1.05
+
+
+class Latch(Generic[T]):
+    """Passes on what is seen once it has lasted `confirm` seconds, and keeps it for `hold` after it goes."""
+
+    def __init__(self, confirm: float = CONFIRM_SECONDS, hold: float = HOLD_SECONDS) -> None:
+        self._confirm, self._hold = confirm, hold
+        self._updated = self._first = self._last = -math.inf
+        self.value: T | None = None
+
+    def update(self, t: float, seen: T | None) -> T | None:
+        # With no recent look to compare against, as in the first window, one sighting has to do.
+        unwatched, lapsed = t - self._updated > self._hold, t - self._last > self._hold
+        self._updated = t
+        if lapsed:
+            self.value = None
+        if seen is not None:
+            self._first, self._last = t if lapsed else self._first, t
+            if unwatched or self.value is not None or t - self._first >= self._confirm:
+                self.value = seen
+        return self.value
+
+    def drop(self) -> None:
+        """Forget it now, because something contrary was seen."""
+        self.value, self._last = None, -math.inf

@@ -1,0 +1,163 @@
+"""Which vehicles and people bear on our driving."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from drivecap_ros.drive.types import Action, Box, Evidence, Kind, Trend
+from drivecap_ros.perception.boxes import centre, inside, size
+from drivecap_ros.perception.detector import Detection, Thing
+from drivecap_ros.perception.ego import Ego
+from drivecap_ros.perception.latch import Latch
+from drivecap_ros.perception.tracking import Track, Tracker
+
+# Metres from the middle of our path, to enter it and to stay in it.
+_LANE = 1.2, 1.8
+_WALKWAY = 1.6, 2.3
+_CROSSING = 5.5  # someone walking across the road matters this far to the side
+_QUEUE_SPEED = 4.0
+
+
+def is_own_car(found: Detection) -> bool:
+    """Detectors take our bonnet, or the whole view through the windscreen, for a vehicle."""
+    width, _ = size(found.box)
+    return found.thing is Thing.VEHICLE and (width > 0.93 or (width > 0.45 and found.box.top > 0.58))
+
+
+class RoadUsers:
+    def __init__(self) -> None:
+        self._tracker = Tracker()
+        self._latches = {
+            kind: Latch[Evidence]() for kind in (Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST)
+        }
+        self._queue = Latch[Evidence](confirm=1.5, hold=2.0)
+        self._obstacle = Latch[bool]()
+
+    @property
+    def blocked(self) -> bool:
+        """Whether anything is in our path, be it only a parked or crossing car."""
+        return bool(self._obstacle.value) or any(latch.value for latch in self._latches.values())
+
+    def update(self, t: float, detections: Sequence[Detection], ego: Ego) -> list[Evidence]:
+        vehicles = [d for d in detections if d.thing is Thing.VEHICLE and d.score > 0.7]
+        wheels = [d for d in detections if d.thing in (Thing.BICYCLE, Thing.MOTORCYCLE)]
+        people = [d for d in detections if d.thing is Thing.PERSON and d.score > 0.75]
+        people = [d for d in people if _on_the_ground(d.box, vehicles, ego)]
+        candidates: dict[Kind, list[Track]] = {kind: [] for kind in self._latches}
+        tracks = self._tracker.update(t, [*vehicles, *people], ego)
+        for track in tracks:
+            is_person = track.last.detection.thing is Thing.PERSON
+            if kind := _judge_person(track, wheels, ego) if is_person else _judge_vehicle(track, ego):
+                candidates[kind].append(track)
+        self._obstacle.update(t, any(track.in_path and _obstructs(track, ego) for track in tracks) or None)
+        nearest = {
+            kind: min(some, key=lambda k: k.last.distance, default=None) for kind, some in candidates.items()
+        }
+        evidence = [self._latches[kind].update(t, _evidence(kind, track)) for kind, track in nearest.items()]
+        evidence.append(self._queue.update(t, _heavy_traffic(nearest[Kind.LEAD_VEHICLE], tracks, ego)))
+        return [seen for seen in evidence if seen]
+
+
+def _evidence(kind: Kind, track: Track | None) -> Evidence | None:
+    if track is None:
+        return None
+    found = track.last.detection
+    return Evidence(kind, found.score, found.box, track.trend if kind is Kind.LEAD_VEHICLE else Trend.NONE)
+
+
+def _off_path(track: Track, ego: Ego) -> float:
+    return track.last.right - ego.path(track.last.distance)
+
+
+def _reach(ego: Ego, held: bool) -> float:
+    """Metres within which something in our path bears on our speed."""
+    return min(15 + 2.5 * ego.speed, 70) * (1.25 if held else 1)
+
+
+def _halting(ego: Ego) -> bool:
+    return ego.action in (Action.STOPPED, Action.SLOWING)
+
+
+def _obstructs(track: Track, ego: Ego) -> bool:
+    """Far ahead, the path is too uncertain to call a car that we are passing an obstacle."""
+    return track.last.distance < 10 + ego.speed
+
+
+def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
+    last, held = track.last, track.in_path
+    width, height = ego.extent(last.detection.box)
+    side_on = width > 2.0 * height and last.distance > 6
+    if track.seconds > 0.9 and not side_on and last.distance < 45:
+        travel = ego.speed - track.closing_speed
+        if ego.measured or ego.action is Action.STOPPED:
+            track.drives |= travel > max(1.5, 0.6 * ego.speed)
+        elif ego.action is Action.MOVING:
+            track.drives |= track.growth < 0.02 and last.distance < 25
+    track.in_path = abs(_off_path(track, ego)) < _LANE[held] and last.distance < _reach(ego, held)
+    if not track.in_path or side_on or abs(track.sideways_speed(ego)) > 2.5 + 0.1 * ego.speed:
+        return None
+    if (ego.measured or ego.action is Action.STOPPED) and track.closing_speed > 1.6 * ego.speed + 3:
+        return None  # oncoming
+    if _halting(ego) or track.drives:
+        return Kind.LEAD_VEHICLE
+    # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
+    return Kind.LEAD_VEHICLE if track.seconds > 0.9 and track.growth < 0.05 else None
+
+
+def _on_the_ground(person: Box, vehicles: Sequence[Detection], ego: Ego) -> bool:
+    """Not a driver behind glass, nor a figure on a poster or a balcony."""
+    height = size(person)[1]
+    seated = any(
+        inside(person, v.box) > 0.9 and v.box.bottom - person.bottom > 0.5 * height for v in vehicles
+    )
+    return not seated and person.bottom > ego.horizon - 0.1
+
+
+def _mount(person: Box, wheels: Sequence[Detection]) -> Thing | None:
+    """What a person sits on: it is under their middle, and reaches at least as low as they do."""
+    (x, y), height = centre(person), size(person)[1]
+    for found in wheels:
+        box = found.box
+        if (
+            box.left < x < box.right
+            and y - 0.4 * height < box.top < person.bottom < box.bottom + 0.15 * height
+        ):
+            return found.thing
+    return None
+
+
+def _judge_person(track: Track, wheels: Sequence[Detection], ego: Ego) -> Kind | None:
+    last, held = track.last, track.in_path
+    mount = _mount(last.detection.box, wheels)
+    track.rides |= mount is not None
+    off, sideways = _off_path(track, ego), track.sideways_speed(ego)
+    # Any error in the vanishing point looks like sideways motion, in proportion to our speed.
+    crossing = track.seconds > 0.35 and abs(sideways) > 0.5 + 0.08 * ego.speed and abs(off) < _CROSSING
+    entering = crossing and off * sideways < 0 and abs(off) - 3 * abs(sideways) < _WALKWAY[0]
+    leaving = crossing and held and ego.action is Action.STOPPED
+    near = last.distance < min(_reach(ego, held), 40)
+    track.in_path = near and (abs(off) < _WALKWAY[held] or entering or leaving)
+    if not track.in_path:
+        return None
+    if mount is Thing.MOTORCYCLE:
+        return Kind.LEAD_VEHICLE if track.seconds > 0.9 and track.trend is not Trend.CLOSING else None
+    if track.rides:
+        return Kind.CYCLIST
+    # Nobody keeps ahead of a car on foot; this is a rider whose wheels we cannot make out.
+    keeps_ahead = ego.speed > 4 and track.seconds > 0.9 and track.closing_speed < 0.3 * ego.speed
+    return None if keeps_ahead and ego.measured else Kind.PEDESTRIAN
+
+
+def _heavy_traffic(lead: Track | None, tracks: Sequence[Track], ego: Ego) -> Evidence | None:
+    """We crawl close behind one vehicle, among others that are known not to be parked."""
+    if lead is None or ego.speed > _QUEUE_SPEED or lead.last.distance > 15:
+        return None
+    others = [
+        k for k in tracks if k is not lead and k.drives and k.last.distance < 30 and abs(k.last.right) < 8
+    ]
+    if len(others) < 2:
+        return None
+    found = [track.last.detection for track in (lead, *others)]
+    left, top, right, bottom = zip(*(one.box for one in found), strict=True)
+    box = Box(min(left), min(top), max(right), max(bottom))
+    return Evidence(Kind.HEAVY_TRAFFIC, min(one.score for one in found), box)
