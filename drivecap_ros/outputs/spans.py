@@ -10,6 +10,8 @@ from typing import NamedTuple
 from drivecap_ros.drive.types import Box, Caption, Evidence
 
 _HOLD_SECONDS = 2.0
+_BOX_SECONDS = 0.2  # a box that cannot be followed soon points at nothing
+_SAME_OBJECT = 0.2  # how far a box may move between captions, in fractions of the image
 
 
 class Span(NamedTuple):
@@ -33,22 +35,26 @@ def spans_of(captions: Sequence[Caption], rate: float, duration: float) -> list[
 def caption_at(t: float, span: Span, following: Caption | None) -> Caption:
     """The span's caption with its boxes where their objects are at time `t`, as far as that is known."""
     caption = span.caption
-    if t < caption.t - 0.1:
-        return replace(caption, evidence=())
-    if following is None or following.t <= caption.t:
-        return caption
-    share = (t - caption.t) / (following.t - caption.t)
-    return replace(caption, evidence=tuple(_moved(seen, following, share) for seen in caption.evidence))
+    return replace(
+        caption,
+        evidence=tuple(
+            replace(seen, box=_box_at(t, seen, caption.t, following)) for seen in caption.evidence
+        ),
+    )
 
 
-def _moved(seen: Evidence, following: Caption, share: float) -> Evidence:
+def _box_at(t: float, seen: Evidence, seen_at: float, following: Caption | None) -> Box | None:
     if (box := seen.box) is None:
-        return seen
-    nearby = [
-        (distance, later.box)
-        for later in following.evidence
-        if later.kind is seen.kind and later.box and (distance := math.dist(box, later.box)) < 0.2
-    ]
-    if not nearby:
-        return seen
-    return replace(seen, box=Box(*(a + (b - a) * share for a, b in zip(box, min(nearby)[1], strict=True))))
+        return None
+    if following is not None and seen_at <= t < following.t:
+        nearby = [
+            (distance, later.box)
+            for later in following.evidence
+            if later.kind is seen.kind
+            and later.box
+            and (distance := math.dist(box, later.box)) < _SAME_OBJECT
+        ]
+        if nearby:
+            share = (t - seen_at) / (following.t - seen_at)
+            return Box(*(a + (b - a) * share for a, b in zip(box, min(nearby)[1], strict=True)))
+    return box if abs(t - seen_at) <= _BOX_SECONDS else None

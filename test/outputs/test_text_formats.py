@@ -89,5 +89,6 @@ def test_boxes_follow_their_object_between_captions(caption):
     (span,) = spans_of([caption], 2, 20)
     near, far = later(Box(0.51, 0.1, 0.55, 0.19)), later(Box(0.1, 0.1, 0.12, 0.2))
     assert caption_at(12.75, span, near).evidence[0].box == pytest.approx((0.5, 0.12, 0.53, 0.2))
-    assert caption_at(12.75, span, far) == caption
-    assert caption_at(3, span, near).evidence == ()
+    assert caption_at(12.6, span, far) == caption
+    assert caption_at(12.9, span, far).evidence[0].box is None
+    assert caption_at(3, span, near).evidence[0].box is None
