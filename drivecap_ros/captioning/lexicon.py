@@ -129,7 +129,8 @@ _EVIDENCE = _phrases(
     (rf"{_LEAD} (?:is moving|moves) slowly|slow(?: moving)? traffic(?: {_AHEAD})?", C.LEAD_SLOW),
     (rf"{_LEAD} is moving (?:at a {_STEADY}|steadily)", C.LEAD_MOVING, C.LEAD_STEADY),
     (
-        rf"{_LEAD} (?:is speeding up|is accelerating|accelerates|(?:has begun|begins|starts) (?:moving|to move))",
+        rf"{_LEAD} (?:is speeding up|is accelerating|accelerates"
+        r"|(?:has begun|begins|starts) (?:moving|to move))",
         C.LEAD_PULLING_AWAY,
     ),
     (rf"{_LEAD} (?:is moving|moves|is flowing) smoothly", C.LEAD_MOVING, C.LEAD_FLOWING),

@@ -34,12 +34,16 @@ def _drives(labels_file: Path, captioner: Captioner, rate: float) -> list[Table]
     return score_drives(with_signals, without, withheld)
 
 
-def evaluate(path: Path, model: str, backend: str, precision: str, rate: float) -> list[Table]:
+def evaluate(
+    path: Path, model: str, detector: str | None, backend: str, precision: str, rate: float
+) -> list[Table]:
     if not path.exists():
         raise DrivecapError(f"{path}: no such file or folder")
     labels = path / "labels.json" if path.is_dir() else path
     if labels.suffix == ".json" and labels.is_file():
-        return _drives(labels, Captioner(model, backend=backend, precision=precision), rate)
+        return _drives(
+            labels, Captioner(model, backend=backend, precision=precision, detector=detector), rate
+        )
 
     def narrator() -> Narrator:
         return Narrator(Checkpoint.open(model), Runtime(backend, precision))
