@@ -32,7 +32,6 @@ setup(
         "rosbags>=0.10",
         "rosbags-image>=0.10",
         "safetensors>=0.4",
-        "scipy>=1.11",
         "timm>=1.0",
         "torch>=2.4",
         "torchvision>=0.19",

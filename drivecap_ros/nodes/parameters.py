@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
-from rclpy.validate_topic_name import validate_topic_name
 
 from drivecap_ros.drive.errors import DrivecapError
 
@@ -51,7 +49,6 @@ def declare_topic(node: Node, default: str, description: str) -> str:
     """The full name of an input, which can be remapped or set by the parameter `<default>_topic`."""
     name = declare(node, f"{default}_topic", default, description)
     try:
-        validate_topic_name(name)
-    except NameValidationException:
+        return str(node.resolve_topic_name(name))
+    except RuntimeError:  # rcl's errors have no public class
         raise DrivecapError(f"the parameter {default}_topic must be a topic name, not {name!r}") from None
-    return str(node.resolve_topic_name(name))

@@ -29,12 +29,15 @@ def main(executable: str) -> int:
     try:
         with ExitStack() as stack:
             start_ros(stack, sys.argv)
-            _spin(_nodes(executable, stack))
+            _spin(_checked_nodes(executable, stack))
     except KeyboardInterrupt:
         pass
     except DrivecapError as error:
         print(f"{executable}: {error}", file=sys.stderr)
         return 1
+    finally:
+        for number in _STOP_SIGNALS:  # a terminal and `ros2 launch` each send one
+            signal.signal(number, signal.SIG_IGN)
     return 0
 
 
@@ -61,6 +64,15 @@ def use_our_transport() -> None:
     name = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else "FASTDDS"
     profile = Path(get_package_share_directory("drivecap_ros"), "config", "fastdds.xml")
     os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(profile)
+
+
+def _checked_nodes(executable: str, stack: ExitStack) -> list[Any]:
+    from rclpy.exceptions import ParameterException
+
+    try:
+        return _nodes(executable, stack)
+    except ParameterException as error:  # one that rclpy declares, such as use_sim_time
+        raise DrivecapError(str(error)) from None
 
 
 def _nodes(executable: str, stack: ExitStack) -> list[Any]:

@@ -16,7 +16,8 @@ PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_
     ("executable", "parameters", "cause"),
     [
         ("window", {"rate": 0}, "rate must be a number from 0.5 to 100, not 0"),
-        ("window", {"image_topic": "front camera"}, "image_topic must be a topic name"),
+        ("window", {"image_topic": "/front//camera"}, "image_topic must be a topic name"),
+        ("overlay", {"use_sim_time": 3}, "use_sim_time"),
         ("inference", {"backend": "cuda"}, "backend must be one of auto, torch"),
         ("inference", {"model": "/no/such/model"}, "/no/such/model"),
         ("pipeline", {"video": "/no/such/folder/out.mp4"}, "the folder /no/such/folder does not exist"),
