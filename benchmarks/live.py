@@ -66,6 +66,7 @@ def measure(layout, drive, seconds, stack):
     stack.callback(node.destroy_node)
     executor = SingleThreadedExecutor()
     executor.add_node(node)
+    stack.callback(executor.shutdown)
     camera = node.create_publisher(Image, f"/{layout}/image", qos_profile_sensor_data)
     odom = node.create_publisher(Odometry, f"/{layout}/odom", 10)
     times = []

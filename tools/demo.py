@@ -46,6 +46,7 @@ def through_nodes(timeline: Timeline) -> None:
         )
         executor = SingleThreadedExecutor()
         executor.add_node(listener)
+        stack.callback(executor.shutdown)
 
         def start(executable, **parameters):
             return stack.enter_context(running(executable, "--log-level", "warn", **parameters))

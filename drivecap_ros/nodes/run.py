@@ -113,3 +113,5 @@ def _spin(nodes: list[Any]) -> None:
             executor.spin_once(timeout_sec=0.2)
     except Finished:
         pass
+    finally:
+        executor.shutdown()
