@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Trend
-from drivecap_ros.perception.boxes import centre, inside
+from drivecap_ros.perception.boxes import centre, inside, overlap, shared_area
 from drivecap_ros.perception.detector import Detection, Thing
 from drivecap_ros.perception.ego import Ego
 from drivecap_ros.perception.latch import Latch
-from drivecap_ros.perception.lights import CLASSES, COLOURS, LightReader
+from drivecap_ros.perception.lights import BATCH, CLASSES, COLOURS, LightReader
 
 _HOUSING, _SIGN = 1.0, 0.75  # metres
-_MOST_LIGHTS = 8
 _SURE = 0.8, 0.5  # of a colour, to take it up and to keep it
+_LIKELY = 0.65, 0.3  # the same, times the detector's score
 _CHANGED_SECONDS = 4.0
 _AT_THE_LINE_SECONDS = 8.0
+
+
+@dataclass(frozen=True)
+class _Lit:
+    found: Detection
+    evidence: Evidence
+    weight: float
 
 
 class Lights:
@@ -27,46 +32,51 @@ class Lights:
 
     def __init__(self, reader: LightReader) -> None:
         self._reader = reader
-        self._latches = {colour: Latch[Evidence]() for colour in COLOURS}
+        self._latches = {colour: Latch() for colour in COLOURS}
         self._known: Detection | None = None
         self._shown: Kind | None = None
         self._shown_at = self._changed_at = -math.inf
 
     def update(self, t: float, image: Image, detections: Sequence[Detection], ego: Ego) -> Evidence | None:
         """`detections` must be empty for an image without colour."""
-        lights = [d for d in detections if d.thing is Thing.LIGHT and _may_govern(d, detections, ego)]
-        lights = sorted(lights, key=lambda light: -_weight(light, ego))[:_MOST_LIGHTS]
-        # While we stand, a light stays where it was, even when the detector misses it.
-        known = self._known if ego.action is Action.STOPPED else None
-        if known and not any(inside(known.box, light.box) > 0.3 for light in lights):
-            lights = [known, *lights[: _MOST_LIGHTS - 1]]
-        chances = self._reader.read(image, [light.box for light in lights])
-        lit = []
-        for light, chance in zip(lights, chances, strict=True):
-            colour = COLOURS[int(chance[: len(COLOURS)].argmax())]
-            sure = float(chance[COLOURS.index(colour)])
-            # A doubtful detection needs a surer colour.
-            if (
-                self._latches[colour].value
-                and sure > _SURE[1]
-                or min(sure, sure * light.score + 0.35) > _SURE[0]
-            ):
-                lit.append((Evidence(colour, sure * light.score, light.box), light))
-        seen = _vote(lit, ego)
-        self._known = next((light for evidence, light in lit if evidence is seen), known)
-        held = {
-            c: latch.update(t, seen if seen and seen.kind is c else None)
-            for c, latch in self._latches.items()
-        }
-        # A wrong "red" is the worst thing to say, so it does not outlast any sight of green.
-        green = any(evidence.kind is Kind.GREEN_LIGHT for evidence, _ in lit)
-        for colour, latch in self._latches.items():
-            replaced = seen is not None and held[seen.kind] is not None
-            if (seen is None or seen.kind is not colour) and (
-                replaced or (green and colour is not Kind.GREEN_LIGHT)
-            ):
+        if ego.action is not Action.STOPPED:
+            self._known = None
+        lit = self._lit(image, detections, ego)
+        winner = _vote(lit)
+        self._known, colour = (winner.found, winner.evidence.kind) if winner else (self._known, None)
+        for kind, latch in self._latches.items():
+            latch.update(t, winner.evidence if winner and kind is colour else None)
+        replaced = colour is not None and self._latches[colour].value is not None
+        # A wrong "red" is the worst thing to say, so it is not held over any sight of green.
+        green = any(light.evidence.kind is Kind.GREEN_LIGHT for light in lit)
+        for kind, latch in self._latches.items():
+            if kind is not colour and (replaced or (green and kind is not Kind.GREEN_LIGHT)):
                 latch.drop()
         return self._with_trend(t, next((k.value for k in self._latches.values() if k.value), None))
+
+    def _lit(self, image: Image, detections: Sequence[Detection], ego: Ego) -> list[_Lit]:
+        """The lights that show us a colour and are near enough to govern us."""
+        lights = [d for d in detections if d.thing is Thing.LIGHT and _is_raised(d, detections, ego)]
+        lights.sort(key=lambda light: -light.score * _weight(*_place(light, _HOUSING, ego)))
+        # While we stand, a light stays where it was, even when the detector misses it.
+        if self._known and not any(overlap(self._known.box, light.box) > 0.5 for light in lights):
+            lights.insert(0, self._known)
+        del lights[2 * BATCH :]
+        lit: list[_Lit] = []
+        readings = self._reader.read(image, [light.box for light in lights])
+        for light, chances, looseness in zip(lights, *readings, strict=True):
+            colour, sure = COLOURS[chances[: len(COLOURS)].argmax()], float(chances[: len(COLOURS)].max())
+            held = self._latches[colour].value is not None
+            distance, aside = _place(light, _HOUSING * looseness, ego)
+            near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 13
+            # One light often gets several boxes, and must not get several votes.
+            repeated = any(
+                other.evidence.kind is colour and shared_area(other.found.box, light.box) for other in lit
+            )
+            if sure > _SURE[held] and sure * light.score > _LIKELY[held] and near and not repeated:
+                score = sure * light.score
+                lit.append(_Lit(light, Evidence(colour, score, light.box), score * _weight(distance, aside)))
+        return lit
 
     def _with_trend(self, t: float, light: Evidence | None) -> Evidence | None:
         if light is None:
@@ -85,40 +95,35 @@ def _place(found: Detection, metres: float, ego: Ego) -> tuple[float, float]:
     return distance, min(abs(right), abs(right - ego.path(distance)))
 
 
-def _may_govern(light: Detection, detections: Sequence[Detection], ego: Ego) -> bool:
-    distance, aside = _place(light, _HOUSING, ego)
+def _is_raised(light: Detection, detections: Sequence[Detection], ego: Ego) -> bool:
+    """Tail lamps and reflections lie on a vehicle or below the horizon."""
     on_a_vehicle = any(
         d.thing is Thing.VEHICLE and d.score > 0.8 and inside(light.box, d.box) > 0.7 for d in detections
     )
-    raised = centre(light.box)[1] < ego.horizon + (0.1 if ego.horizon == 0.5 else 0.01)
-    return raised and not on_a_vehicle and distance < 45 + 3 * ego.speed and aside < 12
+    return not on_a_vehicle and centre(light.box)[1] < ego.horizon + ego.horizon_doubt
 
 
-def _weight(light: Detection, ego: Ego) -> float:
+def _weight(distance: float, aside: float) -> float:
     """Nearer lights, and those over our path, count for more."""
-    distance, aside = _place(light, _HOUSING, ego)
-    return light.score / max(distance, 12) ** 2 / (1 + (aside / 5) ** 2)
+    return 1 / max(distance, 12) ** 2 / (1 + (aside / 5) ** 2)
 
 
-def _vote(lit: Sequence[tuple[Evidence, Detection]], ego: Ego) -> Evidence | None:
+def _vote(lit: Sequence[_Lit]) -> _Lit | None:
     """The best light of the winning colour; None if red and green both have a claim."""
-    if not lit:
-        return None
-    weights = np.array([[_weight(light, ego) * (seen.kind is c) for c in COLOURS] for seen, light in lit])
-    red, yellow, green = weights.sum(0)
+    red, yellow, green = (sum(k.weight for k in lit if k.evidence.kind is colour) for colour in COLOURS)
     if red + yellow > 3 * green:
         winner = Kind.RED_LIGHT if red >= yellow else Kind.YELLOW_LIGHT
     elif green > red + yellow:
         winner = Kind.GREEN_LIGHT
     else:
         return None
-    return lit[int(weights[:, COLOURS.index(winner)].argmax())][0]
+    return max((light for light in lit if light.evidence.kind is winner), key=lambda light: light.weight)
 
 
 class StopSigns:
     def __init__(self, reader: LightReader) -> None:
         self._reader = reader
-        self._latch = Latch[Evidence]()
+        self._latch = Latch()
         self._passed: tuple[float, Evidence] | None = None
         self._stood = False
 
@@ -129,7 +134,9 @@ class StopSigns:
         signs = [d for d in detections if d.thing is Thing.STOP_SIGN and d.score > 0.7]
         signs = [d for d in signs if (p := _place(d, _SIGN, ego))[0] < 25 + 3 * ego.speed and p[1] < 9]
         if image is not None:  # detectors also call no-entry signs and the backs of signs stop signs
-            chances = self._reader.read(image, [sign.box for sign in signs])[:, CLASSES.index(Kind.STOP_SIGN)]
+            chances = self._reader.read(image, [sign.box for sign in signs])[0][
+                :, CLASSES.index(Kind.STOP_SIGN)
+            ]
             signs = [sign for sign, chance in zip(signs, chances, strict=True) if chance > 0.3]
         sign = min(signs, key=lambda sign: _place(sign, _SIGN, ego)[0], default=None)
         seen = self._latch.update(t, sign and Evidence(Kind.STOP_SIGN, sign.score, sign.box))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _PINNED = {DEFAULT_DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"}
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
-_GRAPH_VERSION = 1  # raise it when detector_module.py or calibration.py changes what is computed
+_GRAPH_VERSION = 2  # raise it when detector_module.py or calibration.py changes what is computed
 
 WIDTH, HEIGHT = 480, 224
 """What two cores can afford. One shape serves every camera, so the detector compiles once."""
@@ -90,7 +90,7 @@ class Detector:
         found: list[Detection] = []
         for i in np.argsort(-best)[: np.count_nonzero(best > 0.3)]:
             thing, box = things[scores[i].argmax()], Box(*corners[i].tolist())
-            repeated = any(other.thing is thing and overlap(other.box, box) > 0.6 for other in found)
+            repeated = any(other.thing is thing and overlap(other.box, box) > 0.5 for other in found)
             if box.right > box.left and box.bottom > box.top and not repeated:
                 found.append(Detection(thing, min(1.0, float(best[i])), box))
         return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import transformers
 from safetensors import SafetensorError
 
 from drivecap_ros.drive.errors import DrivecapError
+
+_MARGIN, _LIFT = 1 / 7, 0.1 / 7  # shares of the input's height
 
 
 class DetectorModule(torch.nn.Module):
@@ -34,14 +37,34 @@ class DetectorModule(torch.nn.Module):
         for needed in ("car", "person"):
             if not any(needed in group for group in known):
                 raise DrivecapError(f"the detector in {folder} has no label for '{needed}'")
+        self.margin = 0.0
+        for module in self.model.modules():
+            if type(module).__name__ == "DetrSinePositionEmbedding":
+                self.margin = _MARGIN
+                module.register_forward_hook(lambda _, __, positions: _band_positions(positions))
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """(1, height, width, 3) RGB -> scores (queries, groups) and centre-size boxes (queries, 4)."""
         output = self.model(pixel_values=((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2))
         logits = output.logits[0].float()
+        taller = torch.tensor([1, 1 + 2 * self.margin] * 2)
+        boxes = output.pred_boxes[0].float() * taller - torch.tensor([0, self.margin, 0, 0])
         if logits.shape[-1] > len(self.members):  # DETR has a last class for "no object"
-            return logits.softmax(-1)[:, :-1] @ self.members, output.pred_boxes[0]
-        return (logits.sigmoid()[:, :, None] * self.members).amax(1), output.pred_boxes[0]
+            return logits.softmax(-1)[:, :-1] @ self.members, boxes
+        return (logits.sigmoid()[:, :, None] * self.members).amax(1), boxes
+
+
+def _band_positions(positions: torch.Tensor) -> torch.Tensor:
+    """DETR's position code (1, channels, rows, columns), as if the input were a band of a taller image.
+
+    DETR never saw so few rows in training. Left alone, it cuts 7 pixels off the top of every box, which
+    is the whole red lamp of a distant light.
+    """
+    _, channels, rows, columns = (int(length) for length in positions.shape)
+    y = (torch.arange(1, rows + 1) / rows + _MARGIN - _LIFT) / (1 + 2 * _MARGIN)
+    angles = 2 * math.pi * y / 10000 ** torch.arange(0, 1, 4 / channels)[:, None]
+    code = torch.stack([angles.sin(), angles.cos()], 1).reshape(1, -1, rows, 1).expand(-1, -1, -1, columns)
+    return torch.cat([code.to(positions.dtype), positions[:, channels // 2 :]], 1)
 
 
 def _load(folder: Path) -> transformers.PreTrainedModel:

@@ -36,6 +36,7 @@ class Ego:
     ahead: float = 0.5
     horizon: float = 0.5
     """With `ahead`, the vanishing point of a straight road, as fractions of the image."""
+    horizon_doubt: float = 0.1
 
     @property
     def focal(self) -> float:
@@ -87,7 +88,8 @@ class EgoEstimator:
                 self._foci.append((float(focus[0]), float(focus[1] / aspect)))
         # The middle of the image counts as one measurement, so that a single bad one cannot decide.
         ahead, horizon = (median(axis) for axis in zip((0.5, 0.5), *self._foci, strict=True))
-        return Ego(action, speed, window.motion is not None, yaw_rate, aspect, ahead, horizon)
+        doubt = 0.1 if len(self._foci) < 3 else 0.01
+        return Ego(action, speed, window.motion is not None, yaw_rate, aspect, ahead, horizon, doubt)
 
     def _look(self, window: Window, movers: Sequence[Box]) -> tuple[Flow | None, Action]:
         first, last = window.frames[0], window.frames[-1]

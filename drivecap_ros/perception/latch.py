@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import math
-from typing import Generic, TypeVar
+from dataclasses import replace
 
-T = TypeVar("T")
+from drivecap_ros.drive.types import Evidence
 
 CONFIRM_SECONDS = 0.35
 HOLD_SECONDS = 1.05
 
 
-class Latch(Generic[T]):
-    """Passes on what is seen once it has lasted `confirm` seconds, and keeps it for `hold` after it goes."""
+class Latch:
+    """Passes on what is seen once it has lasted `confirm` seconds, and keeps it for `hold` after it goes.
+
+    Evidence that is only held has no box, since it is no longer where it was.
+    """
 
     def __init__(self, confirm: float = CONFIRM_SECONDS, hold: float = HOLD_SECONDS) -> None:
         self._confirm, self._hold = confirm, hold
         self._updated = self._first = self._last = -math.inf
-        self.value: T | None = None
+        self.value: Evidence | None = None
 
-    def update(self, t: float, seen: T | None) -> T | None:
+    def update(self, t: float, seen: Evidence | None) -> Evidence | None:
         # With no recent look to compare against, as in the first window, one sighting has to do.
         unwatched, lapsed = t - self._updated > self._hold, t - self._last > self._hold
         self._updated = t
-        if lapsed:
-            self.value = None
+        self.value = None if lapsed or self.value is None else replace(self.value, box=None)
         if seen is not None:
             self._first, self._last = t if lapsed else self._first, t
             if unwatched or self.value is not None or t - self._first >= self._confirm:

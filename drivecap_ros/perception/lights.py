@@ -24,9 +24,9 @@ COLOURS = (Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT)
 CLASSES = (*COLOURS, Kind.STOP_SIGN, None)
 """None is everything else: unlit, side-on, a tail lamp, a street lamp, another sign."""
 CROP = 32
-CONTEXT = 1.3
+CONTEXT = 1.5
 """The side of a crop, relative to the longer side of its box."""
-_BATCH = 8
+BATCH = 8
 
 
 def crop(image: Image, box: Box) -> Image:
@@ -57,15 +57,18 @@ class LightReader:
             return network
 
         code = Path(__file__).with_name("light_network.py").read_bytes()
-        example = np.zeros((_BATCH, CROP, CROP, 3), np.uint8)
+        example = np.zeros((BATCH, CROP, CROP, 3), np.uint8)
         self._run = runtime.load(
             Graph("lights", hashlib.sha256(weights + code).hexdigest(), build, (example,))
         )
 
-    def read(self, image: Image, boxes: Sequence[Box]) -> np.ndarray:
-        """Probabilities, (boxes, CLASSES)."""
-        batches = np.zeros((-(-len(boxes) // _BATCH), _BATCH, CROP, CROP, 3), np.uint8)
-        for index, box in enumerate(boxes):
-            batches[divmod(index, _BATCH)] = crop(image, box)
-        logs = np.array([self._run(batch)[0] for batch in batches])
-        return np.exp(logs.reshape(-1, len(CLASSES))[: len(boxes)])
+    def read(self, image: Image, boxes: Sequence[Box]) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities (boxes, CLASSES), and how many times longer each box is than the thing in it."""
+        chances, looseness = np.zeros((len(boxes), len(CLASSES))), np.ones(len(boxes))
+        batch = np.zeros((BATCH, CROP, CROP, 3), np.uint8)
+        for start in range(0, len(boxes), BATCH):
+            some = boxes[start : start + BATCH]
+            batch[: len(some)] = [crop(image, box) for box in some]
+            for result, logs in zip((chances, looseness), self._run(batch), strict=True):
+                result[start : start + BATCH] = np.exp(logs[: len(some)])
+        return chances, looseness

@@ -27,11 +27,9 @@ def is_own_car(found: Detection) -> bool:
 class RoadUsers:
     def __init__(self) -> None:
         self._tracker = Tracker()
-        self._latches = {
-            kind: Latch[Evidence]() for kind in (Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST)
-        }
-        self._queue = Latch[Evidence](confirm=1.5, hold=2.0)
-        self._obstacle = Latch[bool]()
+        self._latches = {kind: Latch() for kind in (Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST)}
+        self._queue = Latch(confirm=1.5, hold=2.0)
+        self._obstacle = Latch()
 
     @property
     def blocked(self) -> bool:
@@ -49,7 +47,8 @@ class RoadUsers:
             is_person = track.last.detection.thing is Thing.PERSON
             if kind := _judge_person(track, wheels, ego) if is_person else _judge_vehicle(track, ego):
                 candidates[kind].append(track)
-        self._obstacle.update(t, any(track.in_path and _obstructs(track, ego) for track in tracks) or None)
+        obstacle = next((track for track in tracks if track.in_path and _obstructs(track, ego)), None)
+        self._obstacle.update(t, _evidence(Kind.LEAD_VEHICLE, obstacle))
         nearest = {
             kind: min(some, key=lambda k: k.last.distance, default=None) for kind, some in candidates.items()
         }
@@ -78,30 +77,33 @@ def _halting(ego: Ego) -> bool:
     return ego.action in (Action.STOPPED, Action.SLOWING)
 
 
+def _keeps_pace(track: Track, ego: Ego) -> bool:
+    """Whether it travels our way, about as fast as we do or faster."""
+    return track.seconds > 0.9 and track.closing_speed < min(0.3 * ego.speed, ego.speed - 1.5)
+
+
 def _obstructs(track: Track, ego: Ego) -> bool:
     """Far ahead, the path is too uncertain to call a car that we are passing an obstacle."""
-    return track.last.distance < 10 + ego.speed
+    distance = track.last.distance
+    stays = track.growth < 0.25 and distance < 0.6 * _reach(ego, held=False)
+    return track.last.detection.score > 0.9 and (stays or distance < 8 + ego.speed)
 
 
 def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
-    last, held = track.last, track.in_path
+    last, paced = track.last, _keeps_pace(track, ego)
     width, height = ego.extent(last.detection.box)
     side_on = width > 2.0 * height and last.distance > 6
-    if track.seconds > 0.9 and not side_on and last.distance < 45:
-        travel = ego.speed - track.closing_speed
-        if ego.measured or ego.action is Action.STOPPED:
-            track.drives |= travel > max(1.5, 0.6 * ego.speed)
-        elif ego.action is Action.MOVING:
-            track.drives |= track.growth < 0.02 and last.distance < 25
-    track.in_path = abs(_off_path(track, ego)) < _LANE[held] and last.distance < _reach(ego, held)
-    if not track.in_path or side_on or abs(track.sideways_speed(ego)) > 2.5 + 0.1 * ego.speed:
-        return None
-    if (ego.measured or ego.action is Action.STOPPED) and track.closing_speed > 1.6 * ego.speed + 3:
-        return None  # oncoming
-    if _halting(ego) or track.drives:
-        return Kind.LEAD_VEHICLE
+    if track.seconds > 0.9 and (paced or ego.speed > 2):  # in a standing queue, nothing can be told
+        track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not side_on else -0.5)))
     # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
-    return Kind.LEAD_VEHICLE if track.seconds > 0.9 and track.growth < 0.05 else None
+    likely = _halting(ego) or paced or track.drives
+    held = bool(track.in_path and likely)
+    doubt = 0.0 if paced or track.drives else 0.35 * abs(ego.path(last.distance))
+    track.in_path = abs(_off_path(track, ego)) + doubt < _LANE[held] and last.distance < _reach(ego, held)
+    crossing = side_on or abs(track.sideways_speed(ego)) > 2.5 + 0.1 * ego.speed
+    oncoming = track.closing_speed > 1.6 * ego.speed + 3
+    sure = held or last.detection.score > 0.9
+    return Kind.LEAD_VEHICLE if track.in_path and likely and sure and not (crossing or oncoming) else None
 
 
 def _on_the_ground(person: Box, vehicles: Sequence[Detection], ego: Ego) -> bool:
@@ -127,25 +129,28 @@ def _mount(person: Box, wheels: Sequence[Detection]) -> Thing | None:
 
 
 def _judge_person(track: Track, wheels: Sequence[Detection], ego: Ego) -> Kind | None:
-    last, held = track.last, track.in_path
+    last, held = track.last, bool(track.in_path)
     mount = _mount(last.detection.box, wheels)
-    track.rides |= mount is not None
+    # Nobody keeps ahead of a car on foot; this is a rider, even if we cannot make out the wheels.
+    keeps_ahead = ego.speed > 3.5 and _keeps_pace(track, ego)
+    # Wheels are often missed from behind, and now and then imagined under a walker.
+    gain = 1.0 if mount else 0.0 if keeps_ahead else -0.4
+    track.mounted = min(2.0, max(0.0, track.mounted + gain * track.step))
     off, sideways = _off_path(track, ego), track.sideways_speed(ego)
     # Any error in the vanishing point looks like sideways motion, in proportion to our speed.
-    crossing = track.seconds > 0.35 and abs(sideways) > 0.5 + 0.08 * ego.speed and abs(off) < _CROSSING
-    entering = crossing and off * sideways < 0 and abs(off) - 3 * abs(sideways) < _WALKWAY[0]
+    known = track.seconds > (0.9 if ego.speed > 3 else 0.35)
+    crossing = known and abs(sideways) > 0.4 + 0.04 * ego.speed and abs(off) < _CROSSING
+    entering = crossing and off * sideways < 0 and abs(off) - 4 * abs(sideways) < _WALKWAY[0]
     leaving = crossing and held and ego.action is Action.STOPPED
     near = last.distance < min(_reach(ego, held), 40)
     track.in_path = near and (abs(off) < _WALKWAY[held] or entering or leaving)
     if not track.in_path:
         return None
     if mount is Thing.MOTORCYCLE:
-        return Kind.LEAD_VEHICLE if track.seconds > 0.9 and track.trend is not Trend.CLOSING else None
-    if track.rides:
+        return Kind.LEAD_VEHICLE if _halting(ego) or keeps_ahead else None
+    if track.mounted > 0.35:
         return Kind.CYCLIST
-    # Nobody keeps ahead of a car on foot; this is a rider whose wheels we cannot make out.
-    keeps_ahead = ego.speed > 4 and track.seconds > 0.9 and track.closing_speed < 0.3 * ego.speed
-    return None if keeps_ahead and ego.measured else Kind.PEDESTRIAN
+    return None if mount or keeps_ahead else Kind.PEDESTRIAN
 
 
 def _heavy_traffic(lead: Track | None, tracks: Sequence[Track], ego: Ego) -> Evidence | None:

@@ -43,7 +43,7 @@ class Perception:
     def reset(self) -> None:
         self._ego, self._road_users = EgoEstimator(), RoadUsers()
         self._lights, self._stop_signs = Lights(self._reader), StopSigns(self._reader)
-        self._clear = Latch[Evidence](confirm=0.9)
+        self._clear = Latch()
 
     def observe(self, window: Window) -> Scene:
         t, image = window.t, window.frames[-1].image

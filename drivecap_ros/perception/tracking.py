@@ -18,6 +18,7 @@ from drivecap_ros.perception.latch import HOLD_SECONDS
 
 _HISTORY_SECONDS = 1.55
 _GROWTH = 0.1, 0.05  # per second, to enter a trend and to stay in it
+_JITTER = 0.004  # of a box's size, in image widths
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,16 @@ class Sighting:
 class Track:
     sightings: deque[Sighting] = field(default_factory=deque)
     trend: Trend = Trend.NONE
-    rides: bool = False
-    """A person who has been seen on two wheels."""
-    drives: bool = False
-    """A vehicle that has been seen to travel our way, so it is not parked."""
+    mounted: float = 0.0
+    """Seconds for which a person has been seen on two wheels, less a share of those seen without."""
+    driven: float = 0.0
+    """Likewise, seconds for which a vehicle has been seen to travel our way."""
     in_path: bool = False
+
+    @property
+    def drives(self) -> bool:
+        """It is not parked."""
+        return self.driven > 0.9
 
     @property
     def last(self) -> Sighting:
@@ -51,6 +57,11 @@ class Track:
     def seconds(self) -> float:
         """How much history the rates rest on."""
         return self.last.t - self.sightings[0].t
+
+    @property
+    def step(self) -> float:
+        """Seconds between the last two sightings."""
+        return self.last.t - self.sightings[-2].t if len(self.sightings) > 1 else 0.0
 
     @property
     def growth(self) -> float:
@@ -71,7 +82,8 @@ class Track:
         while len(self.sightings) > 2 and self.sightings[0].t < sighting.t - _HISTORY_SECONDS:
             self.sightings.popleft()
         trend = Trend.CLOSING if (growth := self.growth) > 0 else Trend.RECEDING
-        clear = self.seconds > 0.35 and abs(growth) > _GROWTH[trend is self.trend]
+        jitter = _JITTER / (2 * sighting.scale * max(self.seconds, 0.1))
+        clear = self.seconds > 0.35 and abs(growth) > _GROWTH[trend is self.trend] + jitter
         self.trend = trend if clear else Trend.NONE
 
     def mismatch(self, sighting: Sighting) -> float:

@@ -45,7 +45,7 @@ def _lamp_colour(random: Generator, lamp: int, unmistakable: bool) -> np.ndarray
     """Red may look as orange as yellow does, unless nothing else would tell them apart."""
     between = random.uniform
     if lamp == RED:
-        colour = [1, between(0.02, 0.14 if unmistakable or between() < 0.4 else 0.42), between(0.02, 0.2)]
+        colour = [1, between(0.02, 0.14 if unmistakable or between() < 0.4 else 0.34), between(0.02, 0.2)]
     elif lamp == YELLOW:
         colour = [1, between(0.42, 0.95), between(0, 0.25)]
     else:
@@ -100,7 +100,7 @@ def bare_lamp(random: Generator, canvas: np.ndarray, lamp: int | None) -> None:
         colour = np.array(sodium if between() < 0.6 else white) * between(1, 4)
     else:
         colour = _lamp_colour(random, lamp, unmistakable=True)
-    (x, y), radius = random.normal(MIDDLE, 3, 2), between(3, 12)
+    (x, y), radius = random.normal(MIDDLE, 3, 2), between(4, 12)
     _glow(canvas, x, y, radius, colour, between(0.3, 1.3))
     if between() < 0.6:
         _glow(canvas, x, y, radius * between(0.4, 0.8), 0.8 + colour / colour.max(), 0)
@@ -171,3 +171,16 @@ def sign(random: Generator, canvas: np.ndarray, stop: bool, ambient: float) -> N
         _text(
             canvas, "".join(random.choice(list("AEHKMX147"), 3)), 20, dark if colour.sum() > 1.3 else white, 4
         )
+
+
+def clutter(random: Generator, canvas: np.ndarray, ambient: float) -> None:
+    """Painted things in the colours of lamps, such as banners, awnings, cones and coats."""
+    colours = np.array(
+        [[0.8, 0.12, 0.1], [0.9, 0.3, 0.1], [0.9, 0.7, 0.1], [0.1, 0.55, 0.45], _WHITE, [0.1] * 3]
+    )
+    for index in random.choice(len(colours), random.integers(2, 6), p=[0.3, 0.15, 0.1, 0.1, 0.2, 0.15]):
+        angle = random.uniform(0, 180) if random.uniform() < 0.4 else 90 * random.integers(2)
+        extent = random.uniform(18, 60), random.uniform(4, 24)
+        corners = cv2.boxPoints((random.uniform(10, SIDE - 10, 2).tolist(), extent, float(angle)))
+        colour = (colours[index] + random.normal(0, 0.05, 3)) * ambient * random.uniform(0.5, 1.2)
+        _fill(canvas, corners[: random.choice([3, 4, 4])], colour)

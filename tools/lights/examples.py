@@ -57,13 +57,15 @@ def backgrounds(data: Path, random: Generator) -> list[Image]:
     return patches
 
 
-def example(random: Generator, lights: list[list[Image]], patches: list[Image]) -> tuple[Image, int]:
-    """A crop and its index in CLASSES."""
-    label = int(random.choice(len(CLASSES), p=[0.22, 0.1, 0.2, 0.05, 0.43]))
+def example(random: Generator, lights: list[list[Image]], patches: list[Image]) -> tuple[Image, int, float]:
+    """A crop, its index in CLASSES, and the logarithm of how much longer the box is than the thing."""
+    label = int(random.choice(len(CLASSES), p=[0.21, 0.12, 0.17, 0.04, 0.46]))
     while True:
-        image = _photographed(random, _scene(random, label, lights, patches))
+        tiny = random.uniform() < 0.2  # the detector's boxes never get as small as a distant light
+        looseness = random.uniform(0.4, 1.1) if tiny else random.uniform(-0.3, 0.5)
+        image = _photographed(random, _scene(random, label, lights, patches), np.exp(looseness))
         if label == OTHER or _shows_colour(image, label):
-            return image, label
+            return image, label, looseness
 
 
 def _shows_colour(image: Image, label: int) -> bool:
@@ -77,22 +79,15 @@ def _scene(random: Generator, label: int, lights: list[list[Image]], patches: li
     between = random.uniform
     canvas = patches[random.integers(len(patches))].astype(np.float32) / 255
     choice = between()
-    if label == OTHER and choice < 0.4:
-        return canvas if choice < 0.28 else _scenery(random, canvas, between(0.6, 1.1))
+    if label == OTHER and choice < 0.2:
+        return canvas
     night = between() < (0.08 if label == drawing.YELLOW else 0.25)
     ambient = between(0.03, 0.25) if night else between(0.6, 1.1)
     canvas = _scenery(random, canvas, ambient)
-    if label == STOP or (label == OTHER and choice < 0.62):
-        drawing.sign(random, canvas, label == STOP, ambient)
-    elif label == OTHER and choice < 0.69:
-        drawing.tail_lamps(random, canvas, ambient)
-    elif label == OTHER and choice < 0.78:
-        canvas *= between(0.1, 0.5)
-        drawing.bare_lamp(random, canvas, None)
-    elif label == OTHER and choice < 0.84:
-        _paste(random, canvas, _unlit(random, lights))
+    if label == STOP:
+        drawing.sign(random, canvas, True, ambient)
     elif label == OTHER:
-        drawing.traffic_light(random, canvas, None, ambient)
+        canvas = _look_alike(random, canvas, ambient, lights)
     elif choice < (0.25 if label == drawing.YELLOW else 0.45):
         _paste(random, canvas, _recoloured(random, lights[label][random.integers(len(lights[label]))], label))
     elif night and label != drawing.YELLOW and choice < 0.7:  # a bare yellow lamp is a street lamp
@@ -102,12 +97,41 @@ def _scene(random: Generator, label: int, lights: list[list[Image]], patches: li
     return canvas
 
 
+def _look_alike(
+    random: Generator, canvas: np.ndarray, ambient: float, lights: list[list[Image]]
+) -> np.ndarray:
+    choice = random.uniform()
+    if choice < 0.28:
+        drawing.sign(random, canvas, False, ambient)
+        if random.uniform() < 0.5:  # the detector often boxes only a corner of a sign
+            canvas = np.roll(canvas, random.integers(-22, 23, 2), (0, 1))
+    elif choice < 0.52:
+        drawing.clutter(random, canvas, ambient)
+    elif choice < 0.6:
+        drawing.tail_lamps(random, canvas, ambient)
+    elif choice < 0.7:
+        canvas *= random.uniform(0.1, 0.5)
+        drawing.bare_lamp(random, canvas, None)
+    elif choice < 0.76:
+        _paste(random, canvas, _unlit(random, lights))
+    elif choice < 0.92:
+        drawing.traffic_light(random, canvas, None, ambient)
+    return canvas
+
+
 def _scenery(random: Generator, patch: np.ndarray, ambient: float) -> np.ndarray:
     """The patch as it is, or its pattern in the colours of sky, leaves or walls."""
     if random.uniform() < 0.35:
         return patch * ambient
     palette = np.array(
-        [[0.5, 0.8, 1], [0.95, 0.95, 0.95], [0.2, 0.3, 0.12], [0.05, 0.08, 0.05], [0.55, 0.45, 0.4]]
+        [
+            [0.5, 0.8, 1],
+            [0.95, 0.95, 0.95],
+            [0.2, 0.3, 0.12],
+            [0.05, 0.08, 0.05],
+            [0.55, 0.28, 0.18],
+            [0.55, 0.45, 0.4],
+        ]
     )
     first, second = palette[random.integers(len(palette), size=2)] + random.normal(0, 0.06, (2, 3))
     grey = patch.mean(2, keepdims=True)
@@ -141,15 +165,13 @@ def _paste(random: Generator, canvas: np.ndarray, light: np.ndarray) -> None:
     canvas += np.maximum(cv2.blur(mask, (5, 5)), random.choice([0, 0, 0.8]))[..., None] * (whole - canvas)
 
 
-def _photographed(random: Generator, canvas: np.ndarray) -> Image:
+def _photographed(random: Generator, canvas: np.ndarray, looseness: float) -> Image:
     """Through a box that is loose or off, at a distance, with haze, a colour cast, noise and compression."""
     between = random.uniform
-    # The detector's boxes are loosest around the smallest lights.
-    pixels = round(np.exp(between(np.log(12), np.log(56))))
-    looseness = np.exp(between(-0.2, 0.75 if pixels < 36 else 0.35))
+    pixels = round(np.exp(between(np.log(12 * max(1, looseness)), np.log(56))))
     scale = SIDE / (40 * CONTEXT * looseness)
     warp = cv2.getRotationMatrix2D((MIDDLE, MIDDLE), random.normal(0, 4), scale)
-    warp[:, 2] += random.normal(0, 3 * looseness, 2)
+    warp[:, 2] += random.normal(0, 4, 2)
     # Mirrored edges would show a second lamp.
     picture = cv2.warpAffine(canvas.clip(0, 1), warp, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
     picture = cv2.GaussianBlur(picture, (0, 0), between(0.3, 1.5), sigmaY=between(0.3, 1.5))
