@@ -16,7 +16,7 @@ from drivecap_ros.runtime.cache import cached
 from drivecap_ros.runtime.graph import Arrays, Graph, Int8, Runner
 
 # Importing OpenVINO or NNCF reports usage and writes under ~/intel. Both fall back to a silent stub when
-# this package cannot be imported, in every release. The variable covers a host program that imported it first.
+# this package cannot be imported, in every release. The variable covers a host that imported it first.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
