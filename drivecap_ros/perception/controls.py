@@ -68,7 +68,7 @@ class Lights:
             colour, sure = COLOURS[chances[: len(COLOURS)].argmax()], float(chances[: len(COLOURS)].max())
             held = self._latches[colour].value is not None
             distance, aside = _place(light, _HOUSING * looseness, ego)
-            near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 13
+            near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 11
             # One light often gets several boxes, and must not get several votes.
             repeated = any(
                 other.evidence.kind is colour and shared_area(other.found.box, light.box) for other in lit
@@ -105,7 +105,7 @@ def _is_raised(light: Detection, detections: Sequence[Detection], ego: Ego) -> b
 
 def _weight(distance: float, aside: float) -> float:
     """Nearer lights, and those over our path, count for more."""
-    return 1 / max(distance, 12) ** 2 / (1 + (aside / 5) ** 2)
+    return math.exp(-((aside / 4.5) ** 2)) / max(distance, 12) ** 2
 
 
 def _vote(lit: Sequence[_Lit]) -> _Lit | None:
@@ -139,11 +139,11 @@ class StopSigns:
             ]
             signs = [sign for sign, chance in zip(signs, chances, strict=True) if chance > 0.3]
         sign = min(signs, key=lambda sign: _place(sign, _SIGN, ego)[0], default=None)
-        seen = self._latch.update(t, sign and Evidence(Kind.STOP_SIGN, sign.score, sign.box))
+        seen = self._latch.update(t, Evidence(Kind.STOP_SIGN, sign.score, sign.box) if sign else None)
         if seen and sign and _place(sign, _SIGN, ego)[0] < 25:
             self._passed = t, replace(seen, box=None)
         # At the line the sign is beside us, out of view. It holds until we drive on.
-        drove_on = self._stood and ego.action is not Action.STOPPED
+        drove_on = ego.action is Action.ACCELERATING or (self._stood and ego.action is not Action.STOPPED)
         self._stood = ego.action is Action.STOPPED
         if self._passed and (drove_on or t - self._passed[0] > _AT_THE_LINE_SECONDS):
             self._passed = None

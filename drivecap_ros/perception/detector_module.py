@@ -30,7 +30,8 @@ class DetectorModule(torch.nn.Module):
         normalise = settings.get("do_normalize", True)
         self.mean = 255 * torch.tensor(settings.get("image_mean", [0.485, 0.456, 0.406]) if normalise else 0)
         self.std = 255 * torch.tensor(settings.get("image_std", [0.229, 0.224, 0.225]) if normalise else 1)
-        labels = [label.lower().replace("_", " ") for _, label in sorted(self.model.config.id2label.items())]
+        names = self.model.config.id2label or {}
+        labels = [label.lower().replace("_", " ") for _, label in sorted(names.items())]
         self.members = torch.tensor([[float(label in group) for group in groups] for label in labels])
         # A detector that is blind to cars or people would report a clear road.
         known = [group for group, count in zip(groups, self.members.sum(0), strict=True) if count]

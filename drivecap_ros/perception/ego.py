@@ -15,9 +15,10 @@ from drivecap_ros.perception.boxes import centre, size
 from drivecap_ros.perception.flow import Flow, Texture
 
 FOCAL = 0.65
-"""An assumed focal length, as a share of the long side (75 degrees). It scales distances ahead, not sideways."""
+"""The assumed focal length over the long side (75 degrees). It scales distances ahead, not sideways."""
 _TOWN_SPEED = 9.0  # assumed when the video shows only that we move
 _TURN_RATE = 0.13, 0.07  # rad/s, to enter a turn and to stay in it
+_FORWARD = Action.MOVING, Action.TURN_LEFT, Action.TURN_RIGHT
 _SWITCH_SECONDS = 0.35
 _BLIND_SECONDS = 2.0
 
@@ -111,6 +112,9 @@ class EgoEstimator:
         return flow, verdict
 
     def _with_turn(self, verdict: Action, yaw_rate: float) -> Action:
+        # In a sharp turn, scenery that swings towards the middle shrinks as it does in reverse.
+        if verdict is Action.REVERSING and abs(yaw_rate) > _TURN_RATE[1] and self._action in _FORWARD:
+            verdict = Action.MOVING
         turn = Action.TURN_LEFT if yaw_rate > 0 else Action.TURN_RIGHT
         return (
             turn if verdict is Action.MOVING and abs(yaw_rate) > _TURN_RATE[self._action is turn] else verdict

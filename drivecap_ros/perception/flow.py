@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -60,45 +61,54 @@ class Flow:
             (points[kept] + 0.5) / _WIDTH, (points - earlier)[kept] / _WIDTH, now.t - before.t, len(points)
         )
 
-    def growth(self) -> np.ndarray:
-        """How fast each distant pair of points parts, per second. Turning and shaking leave this alone."""
+    @cached_property
+    def _pair_change(self) -> np.ndarray:
+        """For each distant pair of points, the logarithm of the change in the line between them.
+
+        The real part is growth, which panning and shaking leave alone. The imaginary part is roll.
+        """
         now, before = (p[:, 0] + 1j * p[:, 1] for p in (self.points, self.points - self.steps))
         first, second = np.triu_indices(len(now), 1)
-        gap, earlier = abs(now[first] - now[second]), abs(before[first] - before[second])
-        far = (gap > 0.15) & (earlier > 0)
-        return np.asarray(np.log(gap[far] / earlier[far]) / self.seconds)
+        gap, earlier = now[first] - now[second], before[first] - before[second]
+        far = (abs(gap) > 0.15) & (earlier != 0)
+        return np.asarray(np.log(gap[far] / earlier[far]))
 
     def pan(self) -> float:
         """Sideways speed of the scenery ahead, in widths per second, positive to the right."""
         off_centre = self.points[:, 0] - 0.5
         ahead = abs(off_centre) < 0.25
-        if ahead.sum() < _FEWEST or not len(growth := self.growth()):
+        if ahead.sum() < _FEWEST or not len(self._pair_change):
             return 0.0
-        return float(np.median(self.steps[ahead, 0] / self.seconds - np.median(growth) * off_centre[ahead]))
+        spread = np.median(self._pair_change.real) * off_centre[ahead]
+        return float(np.median(self.steps[ahead, 0] - spread) / self.seconds)
 
     def verdict(self) -> Action:
         """STOPPED, MOVING, REVERSING or UNKNOWN."""
-        if len(self.points) < _FEWEST or len(growth := self.growth()) < _FEWEST:
+        if len(self.points) < _FEWEST or len(self._pair_change) < _FEWEST:
             return Action.UNKNOWN
-        least = max(_GROWTH, 3 * _NOISE / self.seconds)
-        parting, nearing = np.mean(growth > least), np.mean(growth < -least)
-        sides = self.points[:, 0] < 0.4, self.points[:, 0] > 0.6
-        unshaken = self.steps - np.median(self.steps, axis=0)
+        least = max(_GROWTH * self.seconds, 3 * _NOISE)
+        parting, nearing = np.mean(self._pair_change.real > least), np.mean(self._pair_change.real < -least)
+        offsets = self.points - [0.5, np.median(self.points[:, 1])]
+        steps = self.steps - np.median(self._pair_change.imag) * offsets[:, ::-1] * [-1, 1]
+        steps -= np.median(steps, axis=0)  # what is left is not the camera shaking
         # Passing traffic moves one side of the picture, or both the same way. Only driving spreads both,
         # which shows even when drops on the windscreen hold most of the points still.
-        outward = unshaken[:, 0] * np.sign(self.points[:, 0] - 0.5)
+        sides, outward = (offsets[:, 0] < -0.1, offsets[:, 0] > 0.1), steps[:, 0] * np.sign(offsets[:, 0])
         for action, sign, share, rest in (
             (Action.MOVING, 1, parting, nearing),
             (Action.REVERSING, -1, nearing, parting),
         ):
-            both = all(np.sum(sign * outward[side] > 2 * _NOISE) > 0.25 * side.sum() + 1 for side in sides)
-            if share > 2.5 * rest and share > (0.35 if both else 0.75):
+            along, against = sign * outward > 2 * _NOISE, sign * outward < -2 * _NOISE
+            both = all(
+                along[side].sum() > max(0.08 * side.sum() + 1, 3 * against[side].sum()) for side in sides
+            )
+            if share > 2.5 * rest and share > (0.15 if both else 0.75):
                 return action
         pan = self.pan()
         if abs(pan) > _PAN and np.mean(self.steps[:, 0] / self.seconds / pan > 0.3) > 0.8:
             return Action.MOVING
         # Lost points count against standing still: at speed, only the far distance can be followed.
-        still = np.hypot(*unshaken.T) < max(2.5 * _NOISE, 0.4 * least * self.seconds)
+        still = np.hypot(*steps.T) < max(2.5 * _NOISE, 0.4 * least)
         return Action.STOPPED if still.sum() >= max(_FEWEST, 0.55 * self.tried) else Action.UNKNOWN
 
     def focus(self) -> np.ndarray | None:

@@ -20,7 +20,7 @@ class LightNetwork(nn.Module):
         )
 
     def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """(batch, 32, 32, 3) 8-bit RGB -> log-probabilities (batch, classes), log of box over true size (batch)."""
+        """(batch, 32, 32, 3) 8-bit RGB -> logs of probability (batch, classes) and looseness (batch)."""
         pixels = crops.float().permute(0, 3, 1, 2) / 255
         # A second copy at full contrast brings out washed-out lamps; the first keeps true colour.
         centred = pixels - pixels.mean((1, 2, 3), keepdim=True)

@@ -89,18 +89,27 @@ def _obstructs(track: Track, ego: Ego) -> bool:
     return track.last.detection.score > 0.9 and (stays or distance < 8 + ego.speed)
 
 
+def _is_crossing(track: Track, ego: Ego) -> bool:
+    """Whether a vehicle shows us its side or moves across our way."""
+    width, height = ego.extent(track.last.detection.box)
+    if track.seconds < 0.35:
+        return width > 1.6 * height
+    sideways = abs(track.sideways_speed(ego))
+    if width > 2.0 * height:  # so is a car just ahead, when our bonnet hides its lower half
+        return width < 0.2 or sideways > 1.0
+    return sideways > 2.5 + 0.1 * ego.speed
+
+
 def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     last, paced = track.last, _keeps_pace(track, ego)
-    width, height = ego.extent(last.detection.box)
-    side_on = width > 2.0 * height and last.distance > 6
+    crossing = _is_crossing(track, ego)
     if track.seconds > 0.9 and (paced or ego.speed > 2):  # in a standing queue, nothing can be told
-        track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not side_on else -0.5)))
+        track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not crossing else -0.5)))
     # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
     likely = _halting(ego) or paced or track.drives
     held = bool(track.in_path and likely)
     doubt = 0.0 if paced or track.drives else 0.35 * abs(ego.path(last.distance))
     track.in_path = abs(_off_path(track, ego)) + doubt < _LANE[held] and last.distance < _reach(ego, held)
-    crossing = side_on or abs(track.sideways_speed(ego)) > 2.5 + 0.1 * ego.speed
     oncoming = track.closing_speed > 1.6 * ego.speed + 3
     sure = held or last.detection.score > 0.9
     return Kind.LEAD_VEHICLE if track.in_path and likely and sure and not (crossing or oncoming) else None

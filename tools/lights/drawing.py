@@ -92,6 +92,21 @@ def traffic_light(random: Generator, canvas: np.ndarray, lamp: int | None, ambie
         canvas[:] = canvas.transpose(1, 0, 2).copy()
 
 
+def side_on_light(random: Generator, canvas: np.ndarray, ambient: float) -> None:
+    """A light for another road: the side of its housing, its visors, and a sliver of the lamp."""
+    between = random.uniform
+    paint = (np.array([0.8, 0.6, 0.1]) if between() < 0.2 else np.full(3, between(0.03, 0.25))) * ambient
+    depth, reach, lamp = between(10, 17), between(4, 9), int(random.integers(3))
+    _rectangle(canvas, MIDDLE - 2, MIDDLE, depth, 41, paint)
+    front = MIDDLE - 2 + depth / 2
+    for row in range(3):
+        y = MIDDLE + 13 * (row - 1)
+        _fill(canvas, np.array([[front, y - 6], [front + reach, y - 6], [front, y + between(-3, 5)]]), paint)
+    sliver = _polygon(12, 1, 0, 0) * [between(0.6, 2.2), between(3.5, 5.5)]
+    colour = _lamp_colour(random, lamp, unmistakable=True).clip(0, 1) * between(0.5, 1)
+    _fill(canvas, sliver + np.array([front - between(-1, 3.5), MIDDLE + 13 * (lamp - 1)]), colour)
+
+
 def bare_lamp(random: Generator, canvas: np.ndarray, lamp: int | None) -> None:
     """All that shows of a light at night. With None, a street lamp or a headlamp."""
     between = random.uniform

@@ -1,4 +1,4 @@
-"""Training examples: real and drawn lights on real backgrounds, as a poor camera and a loose box show them."""
+"""Real and drawn lights on real backgrounds, as a poor camera and a loose box show them."""
 
 from __future__ import annotations
 
@@ -101,20 +101,22 @@ def _look_alike(
     random: Generator, canvas: np.ndarray, ambient: float, lights: list[list[Image]]
 ) -> np.ndarray:
     choice = random.uniform()
-    if choice < 0.28:
+    if choice < 0.26:
         drawing.sign(random, canvas, False, ambient)
         if random.uniform() < 0.5:  # the detector often boxes only a corner of a sign
             canvas = np.roll(canvas, random.integers(-22, 23, 2), (0, 1))
-    elif choice < 0.52:
+    elif choice < 0.46:
         drawing.clutter(random, canvas, ambient)
-    elif choice < 0.6:
+    elif choice < 0.53:
         drawing.tail_lamps(random, canvas, ambient)
-    elif choice < 0.7:
+    elif choice < 0.62:
         canvas *= random.uniform(0.1, 0.5)
         drawing.bare_lamp(random, canvas, None)
-    elif choice < 0.76:
+    elif choice < 0.67:
         _paste(random, canvas, _unlit(random, lights))
-    elif choice < 0.92:
+    elif choice < 0.81:
+        drawing.side_on_light(random, canvas, ambient)
+    elif choice < 0.94:
         drawing.traffic_light(random, canvas, None, ambient)
     return canvas
 
