@@ -44,7 +44,7 @@ install(DIRECTORY drivecap_ros DESTINATION ${python_dir} PATTERN "__pycache__" E
 install(DIRECTORY models DESTINATION ${python_dir}/${PROJECT_NAME})
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
-foreach(executable window inference overlay player pipeline)
+foreach(executable window inference can_decoder overlay player pipeline)
   configure_file(tools/executable.in executables/${executable} @ONLY)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/${executable} DESTINATION lib/${PROJECT_NAME})
 endforeach()

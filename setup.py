@@ -40,6 +40,7 @@ setup(
         "transformers>=4.50",
     ],
     extras_require={
+        "can": ["cantools>=39"],
         "train": ["pycocoevalcap>=1.2"],
         "dev": [
             "hypothesis>=6.100",

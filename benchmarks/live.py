@@ -3,7 +3,8 @@
     . install/setup.sh && .venv/bin/python benchmarks/live.py
 
 The camera shows the demo drive. Delay runs from a frame's stamp, set as it is published, to the caption's
-arrival in this process, which shares the cores with the nodes.
+arrival in this process, which shares the cores with the nodes. What is added to the model's time includes
+waiting for the model, unless it keeps up with --rate.
 """
 
 import argparse
@@ -61,7 +62,7 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(layout, drive, seconds, stack):
+def measure(layout, drive, seconds, rate, stack):
     node = rclpy.create_node("benchmark")
     stack.callback(node.destroy_node)
     executor = SingleThreadedExecutor()
@@ -77,7 +78,7 @@ def measure(layout, drive, seconds, stack):
 
     node.create_subscription(DrivingCaption, f"/{layout}/caption", on_caption, 10)
     arguments = "--log-level", "warn", "-r", f"__ns:=/{layout}"
-    processes = {name: stack.enter_context(running(name, *arguments)) for name in LAYOUTS[layout]}
+    processes = {name: stack.enter_context(running(name, *arguments, rate=rate)) for name in LAYOUTS[layout]}
     while not (camera.get_subscription_count() and odom.get_subscription_count()):
         if any(process.poll() is not None for process in processes.values()):
             raise SystemExit("a node stopped")
@@ -109,7 +110,9 @@ def measure(layout, drive, seconds, stack):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=int, default=25, help="how long to measure each layout")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--rate", type=float, default=5.0, help="windows a second")
+    args = parser.parse_args()
+    seconds = args.seconds
     drive = load_drive(WARM_UP_SECONDS + seconds)
     isolate()
     print("| Layout | Captions/s | Median delay, ms | 95th percentile | Model, ms | Added, ms | Cores used |")
@@ -118,7 +121,7 @@ def main():
         start_ros(ros, [])
         for layout in LAYOUTS:
             with ExitStack() as stack:
-                measure(layout, drive, seconds, stack)
+                measure(layout, drive, seconds, args.rate, stack)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drivecap_ros.drive.types import Caption, Window
+from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording, open_recording
 from drivecap_ros.sources.windows import windows
@@ -31,6 +32,7 @@ def caption(
     motion: bool = True,
     image_topic: str | None = None,
     motion_topics: Sequence[str] = (),
+    can: CanSignals | None = None,
 ) -> Iterator[Caption]:
     """Captions of a video or a bag at `rate` Hz, as they are made; with `whole`, one for all of it.
 
@@ -45,6 +47,7 @@ def caption(
         motion=motion,
         image_topic=image_topic,
         motion_topics=motion_topics,
+        can=can,
     ) as recording:
         if captioner is None:
             from drivecap_ros.captioning.captioner import Captioner

@@ -30,10 +30,11 @@ class Timeline(list[Caption]):
 
 def through_nodes(timeline: Timeline) -> None:
     import rclpy
-    from drivecap_ros.msg import DrivingCaption
+    from drivecap_ros.msg import DrivingCaption, WindowSpec
     from rclpy.executors import SingleThreadedExecutor
 
     from drivecap_ros.nodes.conversion import caption_from
+    from drivecap_ros.nodes.graph import LATCHED
     from drivecap_ros.nodes.processes import isolate, running, stop
     from drivecap_ros.nodes.run import start_ros
 
@@ -44,6 +45,8 @@ def through_nodes(timeline: Timeline) -> None:
         listener.create_subscription(
             DrivingCaption, CAPTIONS, lambda msg: timeline.add(caption_from(msg)), 10
         )
+        specs = []  # one comes when the model is ready
+        listener.create_subscription(WindowSpec, "/drivecap/window_spec", specs.append, LATCHED)
         executor = SingleThreadedExecutor()
         executor.add_node(listener)
         stack.callback(executor.shutdown)
@@ -58,7 +61,7 @@ def through_nodes(timeline: Timeline) -> None:
                 executor.spin_once(timeout_sec=0.1)
 
         nodes = [start("overlay", video=str(VIDEO)), start("window", rate=RATE), start("inference")]
-        spin_until(lambda: listener.count_publishers(CAPTIONS))
+        spin_until(lambda: specs)
         print(f"Playing {BAG.relative_to(ROOT)} through the window, inference and overlay nodes.\n")
         player = start("player", bag=str(BAG), subscribers=2)
         spin_until(lambda: player.poll() is not None)

@@ -40,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TOPIC",
         help="a bag's motion; repeat it to pair a speed with an IMU (default: the most telling one)",
     )
+    add("--dbc", type=Path, metavar="FILE", help="take motion from a bag's raw CAN frames, described by FILE")
+    add("--speed-signal", metavar="NAME", help="the speed in that file, as Signal or Message.Signal")
+    add("--yaw-rate-signal", metavar="NAME", help="the yaw rate; write =-NAME if right turns are positive")
     add_model_arguments(parser)
 
 

@@ -18,6 +18,7 @@ from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.files import OVERLAY, Result, check_outputs, write_overlay, write_text
 from drivecap_ros.outputs.spans import Span, spans_of
 from drivecap_ros.outputs.timeline import text_of, timeline_line
+from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording, open_recording
 
@@ -30,6 +31,8 @@ _KEPT_OPEN = 32  # further inputs are closed after their check and opened again,
 
 def run_job(args: argparse.Namespace) -> None:
     check_rate(args.rate)
+    if args.dbc is None and (args.speed_signal or args.yaw_rate_signal):
+        raise DrivecapError("--speed-signal and --yaw-rate-signal name signals of a --dbc file")
     if args.signals is not None and len(args.inputs) > 1:
         raise DrivecapError("--signals belongs to one input; for several, put each table beside its video")
     check_outputs(args.outputs, args.inputs, args.signals)
@@ -66,6 +69,7 @@ def _open(path: Path, args: argparse.Namespace) -> AbstractContextManager[Record
         motion=not args.no_signals,
         image_topic=args.image_topic,
         motion_topics=args.motion_topics,
+        can=args.dbc and CanSignals(args.dbc, args.speed_signal or "", args.yaw_rate_signal),
     )
 
 

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from builtin_interfaces.msg import Time
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample, RawFrame
+from drivecap_ros.drive.types import RawFrame
 from drivecap_ros.nodes.conversion import time_message
+from drivecap_ros.nodes.health import SILENT_SECONDS, Health, Level, Meter, no_publisher
 from drivecap_ros.nodes.parameters import declare_topic
-from drivecap_ros.sources.messages import IMAGE_TYPES, MOTION_TYPES, motion_converter, stamp_of, to_frame
+from drivecap_ros.sources.messages import IMAGE_TYPES, stamp_of, to_frame
 
 _LOOK_SECONDS = 0.2
 
@@ -26,18 +26,26 @@ class Offer(NamedTuple):
     msgtype: str
     reliable: bool
 
+    def __str__(self) -> str:
+        return f"{self.topic} ({self.msgtype}, {'reliable' if self.reliable else 'best effort'})"
+
 
 def message_class(msgtype: str) -> Any:
     package, _, name = msgtype.split("/")
     try:
         return getattr(import_module(f"{package}.msg"), name)
-    except ImportError:
+    except (ImportError, AttributeError):
         raise DrivecapError(f"{msgtype} needs the package {package}: install and source it") from None
 
 
 def steady_timer(node: Node, seconds: float, callback: Callable[[], None]) -> Any:
     """A timer that also runs when simulated time stands still or never starts."""
     return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def clock_seconds(node: Node) -> float:
+    """The node's time, or wall time while simulated time waits at zero for /clock."""
+    return float(node.get_clock().now().nanoseconds * 1e-9) or time.time()
 
 
 class Input:
@@ -59,25 +67,45 @@ class Input:
         self._depth, self._wanted, self._connect = depth, wanted, connect
         self._offer: Offer | None = None
         self._subscription: Any = None
-        self.status = ""
-        """What it is doing, or why nothing comes."""
+        self._subscribed = 0.0
+        self.arrivals = Meter()
+        self.stamped = True
+        """Whether the latest message came with a stamp."""
         steady_timer(node, _LOOK_SECONDS, self._follow)
+
+    def health(self, now: float) -> Health:
+        """What it is doing, or why nothing comes."""
+        offer = self._offer
+        values = {"topic": offer.topic if offer else self._topics[0], "rate_hz": self.arrivals.rate(now)}
+        if offer and self.arrivals.running(now):
+            return Health(Level.OK, f"reading {offer}", values)
+        try:
+            if (offer := self._offered()) is None:
+                return Health(Level.ERROR, no_publisher(self._topics[0], self._others()), values)
+        except DrivecapError as error:
+            return Health(Level.ERROR, str(error), values)
+        quiet = now - max(self.arrivals.last, self._subscribed)
+        if self._offer is None or quiet < SILENT_SECONDS:
+            return Health(Level.OK, f"found {offer}", values)
+        if self.arrivals.last > self._subscribed:
+            return Health(Level.ERROR, f"{offer.topic} has stopped: nothing for {quiet:.0f} s", values)
+        fault = f"{offer.topic} has a publisher, but no message has come in {quiet:.0f} s"
+        if offer.msgtype.endswith("/Image") and not offer.reliable:
+            fault += " (at best effort, large frames are lost unless the publisher uses config/fastdds.xml)"
+        return Health(Level.ERROR, fault, values)
 
     def _follow(self) -> None:
         try:
             # A subscription outlives its publisher, so that a restarted one is heard at once.
             offer = (self._offered() or self._offer) if self._wanted() else None
-            if self._offer is None and offer is not None:
-                self._subscribe(offer)
-            elif offer != self._offer:
-                # The new one waits a turn: a process can have only one type for a topic, over all its nodes.
-                self._node.destroy_subscription(self._subscription)
-                self._offer = self._subscription = None
-            elif offer is None and self._wanted() and self._changes(f"no publisher on {self._topics[0]} yet"):
-                self._node.get_logger().info(self.status)
-        except DrivecapError as error:
-            if self._changes(str(error)):
-                self._node.get_logger().error(self.status)
+        except DrivecapError:
+            return  # health() tells
+        if self._offer is None and offer is not None:
+            self._subscribe(offer)
+        elif offer != self._offer:
+            # The new one waits a turn: a process can have only one type for a topic, over all its nodes.
+            self._node.destroy_subscription(self._subscription)
+            self._offer = self._subscription = None
 
     def _offered(self) -> Offer | None:
         unusable = None
@@ -85,6 +113,7 @@ class Input:
             publishers = self._node.get_publishers_info_by_topic(topic)
             for msgtype in self._types:
                 if policies := {p.qos_profile.reliability for p in publishers if p.topic_type == msgtype}:
+                    message_class(msgtype)
                     # Best effort hears every publisher but loses large messages, so it is the second choice.
                     return Offer(topic, msgtype, policies == {ReliabilityPolicy.RELIABLE})
             if publishers:
@@ -93,21 +122,28 @@ class Input:
             raise DrivecapError(unusable)
         return None
 
+    def _others(self) -> list[str]:
+        """Published topics that could be read instead."""
+        node = self._node
+        usable = (name for name, types in node.get_topic_names_and_types() if set(types) & set(self._types))
+        own = node.resolve_topic_name("overlay")
+        return [name for name in usable if name != own and node.count_publishers(name)]
+
     def _subscribe(self, offer: Offer) -> None:
+        callback = self._connect(offer)
+
+        def on_message(msg: Any) -> None:
+            self.arrivals.tick(time.monotonic())
+            self.stamped = stamp_of(msg) is not None
+            callback(msg)
+
         policy = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=self._depth, reliability=policy)
         self._subscription = self._node.create_subscription(
-            message_class(offer.msgtype), offer.topic, self._connect(offer), qos
+            message_class(offer.msgtype), offer.topic, on_message, qos
         )
-        self._offer = offer
-        self.status = (
-            f"reading {offer.topic} ({offer.msgtype}, {'reliable' if offer.reliable else 'best effort'})"
-        )
-        self._node.get_logger().info(self.status)
-
-    def _changes(self, status: str) -> bool:
-        changed, self.status = status != self.status, status
-        return changed
+        self._offer, self._subscribed = offer, time.monotonic()
+        self._node.get_logger().info(f"reading {offer}")
 
 
 def camera_input(
@@ -118,34 +154,10 @@ def camera_input(
     def connect(offer: Offer) -> Callable[[Any], None]:
         def on_message(msg: Any) -> None:
             if stamp_of(msg) is None:
-                node.get_logger().warning(
-                    f"{offer.topic} has no stamps, so arrival times are used", once=True
-                )
-                msg.header.stamp = _now(node)
+                msg.header.stamp = time_message(round(clock_seconds(node) * 1e9))
             on_frame(to_frame(msg, offer.msgtype, stamp_of(msg) or 0.0), msg.header, offer.topic)
 
         return on_message
 
     topic = declare_topic(node, "image", "The forward camera: Image or CompressedImage.")
     return Input(node, (topic, f"{topic}/compressed"), IMAGE_TYPES, 3, wanted, connect)
-
-
-def motion_input(node: Node, wanted: Callable[[], bool], on_sample: Callable[[MotionSample], None]) -> Input:
-    def connect(offer: Offer) -> Callable[[Any], None]:
-        convert = motion_converter(offer.msgtype)
-
-        def on_message(msg: Any) -> None:
-            if (t := stamp_of(msg)) is None:
-                now = _now(node)
-                t = now.sec + now.nanosec * 1e-9
-            on_sample(convert(msg, t))
-
-        return on_message
-
-    topic = declare_topic(node, "odom", "The car's motion: Odometry, a twist or a speed. Optional.")
-    return Input(node, (topic,), MOTION_TYPES, 100, wanted, connect)
-
-
-def _now(node: Node) -> Time:
-    # Simulated time stays at zero until /clock is published.
-    return time_message(node.get_clock().now().nanoseconds or time.time_ns())

@@ -45,10 +45,19 @@ def declare(
     return value
 
 
-def declare_topic(node: Node, default: str, description: str) -> str:
-    """The full name of an input, which can be remapped or set by the parameter `<default>_topic`."""
-    name = declare(node, f"{default}_topic", default, description)
+def declare_topic(node: Node, role: str, description: str, default: str = "") -> str:
+    """The full name of an input, which can be remapped or set by the parameter `<role>_topic`."""
+    return _resolved(node, role, declare(node, f"{role}_topic", default or role, description))
+
+
+def declare_topics(node: Node, role: str, description: str) -> list[str]:
+    """Likewise for any number of inputs, separated by commas."""
+    names = declare(node, f"{role}_topic", role, description).replace(",", " ").split()
+    return list(dict.fromkeys(_resolved(node, role, name) for name in names))
+
+
+def _resolved(node: Node, role: str, name: str) -> str:
     try:
         return str(node.resolve_topic_name(name))
     except RuntimeError:  # rcl's errors have no public class
-        raise DrivecapError(f"the parameter {default}_topic must be a topic name, not {name!r}") from None
+        raise DrivecapError(f"the parameter {role}_topic must be a topic name, not {name!r}") from None

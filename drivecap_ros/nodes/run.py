@@ -85,6 +85,10 @@ def _nodes(executable: str, stack: ExitStack) -> list[Any]:
         from drivecap_ros.nodes.inference import InferenceNode
 
         return [InferenceNode(stack)]
+    if executable == "can_decoder":
+        from drivecap_ros.nodes.can_decoder import CanDecoderNode
+
+        return [CanDecoderNode()]
     if executable == "overlay":
         from drivecap_ros.nodes.overlay import OverlayNode
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import math
+import time
 from collections.abc import Callable
+from typing import Any
 
 from rclpy.node import Node
-from std_msgs.msg import Header
+from std_msgs.msg import Empty, Header
 
 import drivecap_ros.msg as msg
-from drivecap_ros.drive.buffer import WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample, RawFrame, Window
+from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.nodes.conversion import LiveWindow, spec_from, window_message
+from drivecap_ros.nodes.diagnostics import Diagnostics
+from drivecap_ros.nodes.feed import Feed
 from drivecap_ros.nodes.graph import LATCHED, NAMESPACE, NEWEST
-from drivecap_ros.nodes.inputs import camera_input, motion_input
-from drivecap_ros.nodes.parameters import declare
-
-_STAMP_ROUNDING = 1e-3
+from drivecap_ros.nodes.health import Health, Level, Meter
+from drivecap_ros.nodes.inputs import Input, Offer, camera_input, clock_seconds
+from drivecap_ros.nodes.pairing import Pairing
+from drivecap_ros.nodes.parameters import declare, declare_topics
+from drivecap_ros.sources.messages import MOTION_TYPES, motion_converter, stamp_of
 
 
 class WindowNode(Node):
@@ -28,64 +31,91 @@ class WindowNode(Node):
 
     def __init__(self) -> None:
         super().__init__("window", namespace=NAMESPACE)
-        self._period = 1 / declare(
-            self, "rate", 5.0, "Windows a second of the camera's time.", between=(0.5, 100)
+        rate = declare(self, "rate", 5.0, "Windows a second of the camera's time.", between=(0.5, 100))
+        modes = "interpolate", "approximate"
+        sync = declare(self, "sync", modes[0], "How motion is matched to frames.", choices=modes)
+        slop = declare(
+            self, "slop", 0.05, "Seconds between stamps that approximate pairs.", between=(1e-4, 2)
         )
+        self._topics = declare_topics(self, "odom", "The car's motion. Commas separate several topics.")
+        self._pairing = None
+        if sync == "approximate":
+            if not self._topics:
+                raise DrivecapError("sync approximate needs an odom_topic to pair the camera with")
+            self._pairing = Pairing(1 + len(self._topics), slop, self._add)
+
         self.deliver: Callable[[LiveWindow], None] | None = None
         """A consumer in this process, which gets windows without serialising."""
-        self.dropped = 0
-        self._buffer: WindowBuffer | None = None
-        self._first = self._due = self._newest = math.inf
+        self._feed, self._heartbeats = Feed(rate), Meter()
         self._publisher = self.create_publisher(msg.Window, "window", NEWEST)
         self.create_subscription(msg.WindowSpec, "window_spec", self._on_spec, LATCHED)
+        self.create_subscription(Empty, "heartbeat", self._on_heartbeat, NEWEST)
         self._camera = camera_input(self, self._has_spec, self._on_frame)
-        self._motion = motion_input(self, self._has_spec, self._on_motion)
+        self._motion = {
+            topic: Input(self, (topic,), MOTION_TYPES, 100, self._has_spec, self._connect_motion)
+            for topic in self._topics
+        }
+        parts = {"camera": self._camera_health, "motion": self._motion_health, "inference": self._peer_health}
+        self._diagnostics = Diagnostics(self, parts)
 
     def _has_spec(self) -> bool:
-        return self._buffer is not None
+        return self._feed.buffer is not None
 
     def _on_spec(self, message: msg.WindowSpec) -> None:
-        spec = spec_from(message)
-        # A restarted model usually wants the same, and then finds the history ready.
-        if self._buffer is None or self._buffer.spec != spec:
-            self._buffer = WindowBuffer(spec)
+        self._feed.want(spec_from(message))
 
-    def _on_motion(self, sample: MotionSample) -> None:
-        assert self._buffer
-        self._buffer.add_motion(sample)
+    def _on_heartbeat(self, _: Empty) -> None:
+        self._heartbeats.tick(time.monotonic())
+
+    def _connect_motion(self, offer: Offer) -> Callable[[Any], None]:
+        convert = motion_converter(offer.msgtype)
+
+        def on_message(message: Any) -> None:
+            now = time.monotonic()
+            sample = convert(message, stamp_of(message) or self._feed.arrival_time(clock_seconds(self), now))
+            self._feed.note_motion(offer.topic, sample, now)
+            if self._pairing:
+                self._pairing.add(1 + self._topics.index(offer.topic), sample.t, sample)
+            else:
+                self._feed.add_motion(sample)
+
+        return on_message
 
     def _on_frame(self, frame: RawFrame, header: Header, topic: str) -> None:
-        assert self._buffer
-        if frame.t == self._newest:
-            self._drop("it has the same stamp as the one before")
-            return
-        if frame.t < self._newest:  # the first frame, or a bag that loops
-            self._first, self._due = frame.t, frame.t + self._period
-        self._newest = frame.t
-        self._buffer.add_frame(frame)
+        self._feed.note_frame(frame.t, self._camera.stamped, time.monotonic())
+        if self._pairing:
+            self._pairing.add(0, frame.t, (frame, header, topic))
+        else:
+            self._add((frame, header, topic))
+
+    def _add(self, picture: tuple[RawFrame, Header, str], *samples: MotionSample) -> None:
+        frame, header, topic = picture
+        for sample in samples:
+            self._feed.add_motion(sample)
         subscribed = self._publisher.get_subscription_count() > 0
-        if frame.t < self._due - _STAMP_ROUNDING or not (subscribed or self.deliver):
+        window = self._feed.add_frame(frame, time.monotonic(), subscribed or self.deliver is not None)
+        if window is None:
             return
-        window = self._decodable_window(self._buffer)
-        if window is None or window.t != frame.t:
-            return
-        # Stepping from the last due time keeps the mean rate exact, whatever the camera's.
-        self._due = max(self._due + self._period, frame.t + self._period / 2)
-        live = LiveWindow(window, self._buffer.spec, header, topic, frame.t - self._first)
+        assert self._feed.buffer
+        live = LiveWindow(window, self._feed.buffer.spec, header, topic, frame.t - self._feed.first)
         if self.deliver:
             self.deliver(live)
         if subscribed:
             self._publisher.publish(window_message(live))
 
-    def _decodable_window(self, buffer: WindowBuffer) -> Window | None:
-        while True:  # each failure takes one frame out of the buffer
-            try:
-                return buffer.window()
-            except DrivecapError as error:
-                self._drop(str(error))
+    def _camera_health(self, now: float) -> Health:
+        no_clock = not self.get_clock().now().nanoseconds
+        return self._feed.camera_health(self._camera.health(now), self._camera.arrivals, no_clock, now)
 
-    def _drop(self, cause: str) -> None:
-        self.dropped += 1
-        self.get_logger().warning(
-            f"dropped a frame ({self.dropped} so far): {cause}", throttle_duration_sec=2
-        )
+    def _motion_health(self, now: float) -> Health:
+        links = {topic: each.health(now) for topic, each in self._motion.items()}
+        return self._feed.motion_health(links, self._camera.arrivals, self._pairing is not None, now)
+
+    def _peer_health(self, now: float) -> Health:
+        """A node that was killed cannot say so, and stays in the graph for many seconds."""
+        if self._heartbeats.running(now):
+            return Health(Level.OK, "the inference node is running")
+        if self._heartbeats.count:
+            silence = now - self._heartbeats.last
+            return Health(Level.ERROR, f"the inference node has died or hangs: silent for {silence:.0f} s")
+        return Health(Level.ERROR, f"no inference node is running in {self.get_namespace()}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,9 +18,10 @@ from rosbags.typesys.store import Typestore
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.sources.bag_clock import BagClock
+from drivecap_ros.sources.can import CAN_TYPES, CanDecoder, CanSignals
 from drivecap_ros.sources.images import is_depth
-from drivecap_ros.sources.messages import motion_converter, stamp_of, to_frame
-from drivecap_ros.sources.topics import Topic, choose_camera, choose_motion
+from drivecap_ros.sources.messages import MotionConverter, motion_converter, stamp_of, to_frame
+from drivecap_ros.sources.topics import Topic, choose_bus, choose_camera, choose_motion
 
 _REORDER_SECONDS = 0.5  # messages are stored as they arrived, and an image takes longer than odometry
 _FRAMES_TO_TRY = 30
@@ -33,6 +35,15 @@ float32 lateral_velocity
 float32 heading_rate
 """
 _DEFINITIONS = {
+    "can_msgs/msg/Frame": """
+std_msgs/Header header
+uint32 id
+bool is_rtr
+bool is_extended
+bool is_error
+uint8 dlc
+uint8[8] data
+""",
     "autoware_vehicle_msgs/msg/VelocityReport": _VELOCITY_REPORT,
     "autoware_auto_vehicle_msgs/msg/VelocityReport": _VELOCITY_REPORT,
     "carla_msgs/msg/CarlaEgoVehicleControl": """
@@ -66,14 +77,19 @@ def typestore(ros1: bool) -> Typestore:
 class Bag:
     """An open bag whose topics are chosen and whose camera can be decoded. Use it in a `with` block.
 
-    With `motion_topics=None` only the camera is read.
+    With `motion_topics=None` only the camera is read. With `can`, motion comes from raw CAN frames.
     """
 
     def __init__(
-        self, path: str | Path, image_topic: str | None = None, motion_topics: Sequence[str] | None = ()
+        self,
+        path: str | Path,
+        image_topic: str | None = None,
+        motion_topics: Sequence[str] | None = (),
+        can: CanSignals | None = None,
     ) -> None:
         self.path = Path(path)
         self._ros1 = self.path.suffix == ".bag" and not self.path.is_dir()
+        self._decoder = can and CanDecoder(can)
         with ExitStack() as stack, self._naming_faults():
             self._reader = stack.enter_context(self._unopened_reader())
             topics = sorted({Topic(c.topic, c.msgtype) for c in self._reader.connections if c.msgcount})
@@ -81,7 +97,9 @@ class Bag:
                 raise DrivecapError("the bag is empty: it has no messages")
             self.camera = choose_camera(topics, image_topic, lambda topic: is_depth(self._first(topic)[1]))
             self._check_camera()
-            self.motion = () if motion_topics is None else choose_motion(topics, motion_topics)
+            choose = choose_bus if can else choose_motion
+            self.motion = () if motion_topics is None else choose(topics, motion_topics)
+            self._check_bus()
             arrival_ns, first = self._first(self.camera)
             self._start = stamp_of(first), arrival_ns * 1e-9
             self.start_stamp = BagClock(*self._start).origin
@@ -115,15 +133,22 @@ class Bag:
 
     def _as_stored(self) -> Iterator[RawFrame | MotionSample]:
         clock = BagClock(*self._start)
-        converters = {topic: motion_converter(topic.msgtype) for topic in self.motion}
+        converters = {topic: self._converter(topic) for topic in self.motion}
         newest = -1.0
         for topic, arrival_ns, data in self._stored(self.camera, *self.motion):
             msg = self._parsed(topic, data)
             if topic != self.camera:
-                yield converters[topic](msg, clock.motion_time(topic.name, stamp_of(msg), arrival_ns * 1e-9))
+                t = clock.motion_time(topic.name, stamp_of(msg), arrival_ns * 1e-9)
+                if (sample := converters[topic](msg, t)) != MotionSample(t):  # most CAN frames say nothing
+                    yield sample
             elif (t := clock.frame_time(stamp_of(msg), arrival_ns * 1e-9)) > newest and t >= 0:
                 newest = t
                 yield to_frame(msg, topic.msgtype, t)
+
+    def _converter(self, topic: Topic) -> MotionConverter:
+        if self._decoder and topic.msgtype in CAN_TYPES:
+            return copy(self._decoder)  # each reading starts without a remembered yaw rate
+        return motion_converter(topic.msgtype)
 
     def _unopened_reader(self) -> Any:
         if not self.path.exists():
@@ -157,6 +182,20 @@ class Bag:
             except DrivecapError as error:
                 fault = error
         raise DrivecapError(f"{self.camera.name} is not a usable camera: {fault}")
+
+    def _check_bus(self) -> None:
+        """A DBC file for another bus must not pass for a drive without motion."""
+        buses = [topic for topic in self.motion if topic.msgtype in CAN_TYPES]
+        if not self._decoder or not buses:
+            return
+        decode = copy(self._decoder)
+        missing = decode.speed
+        for topic, _, data in self._stored(*buses):
+            if (sample := decode(self._parsed(topic, data), 0.0)).speed is not None:
+                if decode.yaw_rate is None or sample.yaw_rate is not None:
+                    return
+                missing = decode.yaw_rate
+        raise DrivecapError(f"no CAN frame holds a valid {missing}")
 
     @contextmanager
     def _naming_faults(self) -> Iterator[None]:

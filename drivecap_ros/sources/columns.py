@@ -109,6 +109,14 @@ def _parse(title: str) -> _Title | None:
     return None
 
 
+def unit_scale(unit: str, quantity: Quantity) -> float:
+    """From `unit` to SI. An unknown one is refused."""
+    spelling = re.sub(r"\bper\b| ", "", _words(unit))
+    if spelling not in _UNITS[quantity]:
+        raise DrivecapError(f"{unit!r} is not a known unit of {quantity.value}; use {_UNIT_HINTS[quantity]}")
+    return _UNITS[quantity][spelling]
+
+
 def quantities_in(titles: Sequence[str]) -> set[Quantity]:
     return {parsed.quantity for title in titles if (parsed := _parse(title))}
 

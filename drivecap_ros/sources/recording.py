@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from drivecap_ros.drive.buffer import STALE_SECONDS
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame, Series
+from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.signals import load_signals
 
 _log = logging.getLogger(__name__)
@@ -54,16 +55,18 @@ def open_recording(
     motion: bool = True,
     image_topic: str | None = None,
     motion_topics: Sequence[str] = (),
+    can: CanSignals | None = None,
 ) -> Iterator[Recording]:
     """Open and check a video or a bag.
 
     Motion comes from `signals`, else from the table beside a video or from a bag's topics; with
     `motion=False`, from none of them. `signals_offset` is how many seconds into the table the input starts.
+    `can` says how to read a bag's raw CAN frames.
     """
     path = Path(path)
     _check_readable(path)
-    if sum((signals is not None, bool(motion_topics), not motion)) > 1:
-        raise DrivecapError("choose only one of --signals, --motion-topic and --no-signals")
+    if sum((signals is not None, bool(motion_topics or can), not motion)) > 1:
+        raise DrivecapError("choose only one of --signals, --motion-topic (or --dbc) and --no-signals")
     if signals is None and motion:
         signals = table_beside(path)
     if signals is None and signals_offset is not None:
@@ -74,13 +77,13 @@ def open_recording(
             from drivecap_ros.sources.bag import Bag
 
             from_topics = motion and signals is None
-            bag = stack.enter_context(Bag(path, image_topic, motion_topics if from_topics else None))
+            bag = stack.enter_context(Bag(path, image_topic, motion_topics if from_topics else None, can))
             table = _aligned(signals, signals_offset, bag.duration, bag.start_stamp)
             yield Recording(path, bag.duration, lambda _: bag, table)
         else:
             from drivecap_ros.sources.video import Video
 
-            if image_topic or motion_topics:
+            if image_topic or motion_topics or can:
                 raise DrivecapError(f"{path}: only a bag has topics to choose from")
             video = Video(path)
             table = _aligned(signals, signals_offset, video.duration, None)

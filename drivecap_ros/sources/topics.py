@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.sources.can import CAN_TYPES
 from drivecap_ros.sources.messages import IMAGE_TYPES, MOTION_TYPES
 
 _log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ def choose_motion(topics: Sequence[Topic], names: Sequence[str]) -> tuple[Topic,
     measured = [topic for topic in known if _measures_speed(topic)]
     if not measured:
         passed_over = f" (to use {_listed(known)}, name it with --motion-topic)" if known else ""
+        if any(topic.msgtype in CAN_TYPES for topic in topics):
+            passed_over += " (to decode its CAN frames, give --dbc and --speed-signal)"
         _log.warning("the bag has no measured speed, so motion comes from the video%s", passed_over)
         return ()
     best = min((topic.msgtype for topic in measured), key=MOTION_TYPES.index)
@@ -64,6 +67,19 @@ def choose_motion(topics: Sequence[Topic], names: Sequence[str]) -> tuple[Topic,
         raise DrivecapError(f"several motion topics; choose with --motion-topic: {_listed(chosen)}")
     imus = tuple(topic for topic in known if topic.msgtype == _IMU)
     return chosen + imus if best in _NUMBERS and len(imus) == 1 else chosen
+
+
+def choose_bus(topics: Sequence[Topic], names: Sequence[str]) -> tuple[Topic, ...]:
+    """The named topics, of which one must hold CAN frames, else the only one that does."""
+    chosen = tuple(_named(topics, name, (*CAN_TYPES, *MOTION_TYPES), "motion") for name in names)
+    buses = tuple(topic for topic in chosen or topics if topic.msgtype in CAN_TYPES)
+    if not buses:
+        raise DrivecapError(
+            f"--dbc needs a topic of can_msgs/Frame, and none is in {_listed(chosen or topics)}"
+        )
+    if len(buses) > 1 and not chosen:
+        raise DrivecapError(f"several CAN topics; choose with --motion-topic: {_listed(buses)}")
+    return chosen or buses
 
 
 def _measures_speed(topic: Topic) -> bool:
