@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import heapq
+import os
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from copy import copy
 from functools import cache
 from itertools import islice
@@ -34,7 +36,7 @@ float32 longitudinal_velocity
 float32 lateral_velocity
 float32 heading_rate
 """
-_DEFINITIONS = {
+DEFINITIONS = {
     "can_msgs/msg/Frame": """
 std_msgs/Header header
 uint32 id
@@ -69,9 +71,17 @@ carla_msgs/CarlaEgoVehicleControl control
 @cache
 def typestore(ros1: bool) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    for name, definition in _DEFINITIONS.items():
+    for name, definition in DEFINITIONS.items():
         store.register(get_types_from_msg(definition, name))
     return store
+
+
+def _finish_saving(database: Path) -> None:
+    """A killed recorder may leave its last messages in SQLite's log, which rosbags does not read."""
+    log = database.with_name(f"{database.name}-wal")
+    if log.is_file() and log.stat().st_size and os.access(database, os.W_OK):
+        with closing(sqlite3.connect(database)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
 
 class Bag:
@@ -131,6 +141,21 @@ class Bag:
                     data = typestore(False).serialize_cdr(self._parsed(topic, data), topic.msgtype)
                 yield topic, arrival_ns, bytes(data)
 
+    def everything(self) -> Iterator[tuple[Any, int, bytes]]:
+        """All topics' messages as they are stored, with rosbags' connection and the recorder's time."""
+        with self._naming_faults():
+            yield from self._reader.messages(self._reader.connections)
+
+    def frame_headers(self) -> Iterator[tuple[float, int, Any]]:
+        """For each frame that iteration gives: its time there, the recorder's time and its header."""
+        clock, newest = BagClock(*self._start), -1.0
+        with self._naming_faults():
+            for topic, arrival_ns, data in self._stored(self.camera):
+                msg = self._parsed(topic, data)
+                if (t := clock.frame_time(stamp_of(msg), arrival_ns * 1e-9)) > newest and t >= 0:
+                    newest = t
+                    yield t, arrival_ns, msg.header
+
     def _as_stored(self) -> Iterator[RawFrame | MotionSample]:
         clock = BagClock(*self._start)
         converters = {topic: self._converter(topic) for topic in self.motion}
@@ -157,6 +182,8 @@ class Bag:
             raise DrivecapError(
                 "a folder with no metadata.yaml is not a bag; name a video, .db3 or .mcap file"
             )
+        for database in self.path.glob("*.db3") if self.path.is_dir() else (self.path,):
+            _finish_saving(database)
         return rosbag1.Reader(self.path) if self._ros1 else rosbag2.Reader(self.path)
 
     def _stored(self, *topics: Topic) -> Iterator[tuple[Topic, int, Any]]:

@@ -34,7 +34,10 @@ def decode_raw(msg: Any) -> Image:
     check_frame_size(msg.width, msg.height)
     encoding = _GENERIC.get(msg.encoding, msg.encoding.lower())
     try:
-        return np.ascontiguousarray(image_to_cvimage(_packed(msg, encoding), "rgb8"), np.uint8)
+        deep = encoding.endswith("16")
+        image = image_to_cvimage(_packed(msg, encoding), "rgb16" if deep else "rgb8")
+        # rosbags-image would round down on the way to 8 bits, where cv_bridge rounds to the nearest.
+        return np.ascontiguousarray(cv2.convertScaleAbs(image, alpha=1 / 257) if deep else image, np.uint8)
     except (ImageError, cv2.error):
         raise DrivecapError(
             f"a {msg.width}x{msg.height} image in the encoding {msg.encoding!r} cannot be decoded"

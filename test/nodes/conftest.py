@@ -1,7 +1,12 @@
 import itertools
+import os
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +19,7 @@ class Graph:
 
     def __init__(self, stack, folder, namespace):
         import rclpy
+        from diagnostic_msgs.msg import DiagnosticArray
         from rclpy.executors import SingleThreadedExecutor
 
         self._stack, self._folder = stack, folder
@@ -23,6 +29,7 @@ class Graph:
         self._executor.add_node(self.node)
         stack.callback(self.node.destroy_node)
         stack.callback(self._executor.shutdown)
+        self._reports = self.listen(DiagnosticArray, "/diagnostics")
 
     def start(self, executable, *ros_args, **parameters):
         from drivecap_ros.nodes.processes import running
@@ -41,6 +48,22 @@ class Graph:
         messages = []
         self.node.create_subscription(message_type, topic, messages.append, qos)
         return messages
+
+    def diagnosis(self, name, words="", nudge=lambda: None, seconds=PATIENCE_SECONDS):
+        """The next entry on /diagnostics, such as "window: camera", whose message has `words` in it."""
+        self._reports.clear()
+
+        def entry():
+            entries = (status for report in self._reports for status in report.status)
+            return next(
+                (e for e in entries if e.name == f"{self.namespace[1:]}/{name}" and words in e.message), None
+            )
+
+        found = self.wait(entry, nudge, seconds)
+        values = {pair.key: pair.value for pair in found.values}
+        return SimpleNamespace(
+            level=["OK", "WARN", "ERROR"][ord(found.level)], message=found.message, **values
+        )
 
     def wait(self, condition, nudge=lambda: None, seconds=PATIENCE_SECONDS):
         """Spin until `condition()` holds, calling `nudge` ten times a second."""
@@ -75,3 +98,25 @@ def graph(ros, tmp_path, request):
         graph = Graph(stack, tmp_path, namespace)
         yield graph
     assert "Traceback" not in graph.log
+
+
+@pytest.fixture(scope="module")
+def shared_graph(ros, tmp_path_factory):
+    """For tests that take turns on the same processes."""
+    with ExitStack() as stack:
+        graph = Graph(stack, tmp_path_factory.mktemp("graph"), f"/test_{next(_numbers)}")
+        yield graph
+    assert "Traceback" not in graph.log
+
+
+@pytest.fixture(scope="session")
+def vehicle_messages(ros):
+    """Gives child processes can_msgs, carla_msgs and autoware_vehicle_msgs, building those that are absent."""
+    script = Path(__file__).with_name("vehicle_messages.py")
+    built = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    with pytest.MonkeyPatch.context() as patch:
+        for line in built.stdout.splitlines():
+            name, _, folder = line.partition("=")
+            patch.setenv(name, folder, prepend=os.pathsep)
+        yield
