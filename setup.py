@@ -14,8 +14,11 @@ setup(
     description=manifest.findtext("description"),
     license=manifest.findtext("license"),
     python_requires=">=3.10",
-    packages=[*find_packages(include=["drivecap_ros*"]), *(f"drivecap_ros.{name}" for name in models)],
-    package_dir={"drivecap_ros.models": "models"},
+    packages=[
+        *find_packages(include=["drivecap_ros*"]),
+        *(f"drivecap_ros.{name}" for name in (*models, "definitions")),
+    ],
+    package_dir={"drivecap_ros.models": "models", "drivecap_ros.definitions": "msg"},
     package_data={"": ["*.*"]},
     entry_points={"console_scripts": ["drivecap = drivecap_ros.cli.main:main"]},
     install_requires=[
@@ -29,7 +32,7 @@ setup(
         "openvino>=2025.1",
         "pillow>=10.1",
         "pyyaml>=6",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "rosbags-image>=0.10",
         "safetensors>=0.4",
         "timm>=1.0",

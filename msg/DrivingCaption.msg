@@ -21,6 +21,7 @@ uint8 version 1
 string source
 
 # Seconds from the source's first frame to header.stamp. It starts again when the stamps run backwards.
+# From a file it is the window's end, as in a .jsonl line, which can be a little after that frame.
 float64 t
 
 string action "unknown"

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a .jsonl, .csv, .srt, .vtt or overlay .mp4 file; may be repeated (default: print a timeline)",
+        help="a .jsonl, .csv, .srt, .vtt, .mp4, .db3 or .mcap file; may be repeated (default: a timeline)",
     )
     add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
     add("--whole", action="store_true", help="one caption for each whole input")

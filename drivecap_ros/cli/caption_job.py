@@ -15,7 +15,7 @@ from drivecap_ros.api import caption_recording
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.atomic import staged
-from drivecap_ros.outputs.files import OVERLAY, Result, check_outputs, write_overlay, write_text
+from drivecap_ros.outputs.files import BAGS, OVERLAY, Result, check_outputs, write_overlay, write_text
 from drivecap_ros.outputs.spans import Span, spans_of
 from drivecap_ros.outputs.timeline import text_of, timeline_line
 from drivecap_ros.sources.can import CanSignals
@@ -37,7 +37,7 @@ def run_job(args: argparse.Namespace) -> None:
         raise DrivecapError("--signals belongs to one input; for several, put each table beside its video")
     check_outputs(args.outputs, args.inputs, args.signals)
     with ExitStack() as stack:
-        temporaries = [(stack.enter_context(staged(path)), path.suffix.lower()) for path in args.outputs]
+        temporaries = [(stack.enter_context(staged(path)), path) for path in args.outputs]
         recordings = [stack.enter_context(_open(path, args)) for path in args.inputs[:_KEPT_OPEN]]
         for path in args.inputs[_KEPT_OPEN:]:
             with _open(path, args):
@@ -53,8 +53,14 @@ def run_job(args: argparse.Namespace) -> None:
             with _open(path, args) as recording:
                 results.append(_captioned(recording, captioner, args))
 
-        for temporary, ending in temporaries:
-            if ending == OVERLAY:
+        for temporary, path in temporaries:
+            if (ending := path.suffix.lower()) in BAGS:
+                from drivecap_ros.outputs.bag import write_bag
+
+                captions, model = [span.caption for span in results[0].spans], Path(args.model).name
+                with _progress("bag", recordings[0].duration) as progress:
+                    write_bag(temporary, path, recordings[0], captions, model, args.image_topic, progress)
+            elif ending == OVERLAY:
                 with _progress("overlay", recordings[0].duration) as progress:
                     write_overlay(temporary, recordings[0], results[0].spans, progress)
             else:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 
 import numpy as np
-from builtin_interfaces.msg import Duration, Time
+from builtin_interfaces.msg import Time
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
@@ -27,10 +29,15 @@ from drivecap_ros.drive.types import (
     Window,
     WindowSpec,
 )
+from drivecap_ros.outputs.messages import Library, caption_in
 from drivecap_ros.sources.images import decode_raw
 from drivecap_ros.sources.messages import stamp_of
 
 _BILLION = 10**9
+_RCLPY = Library(
+    lambda msgtype: getattr(import_module(f"{msgtype.split('/')[0]}.msg"), msgtype.split("/")[-1]),
+    partial(array, "f"),
+)
 
 
 @dataclass(frozen=True)
@@ -101,36 +108,8 @@ def window_from(message: msg.Window) -> LiveWindow:
 
 
 def caption_message(caption: Caption, live: LiveWindow, model: str, inference_ns: int) -> msg.DrivingCaption:
-    taken = Duration(sec=inference_ns // _BILLION, nanosec=inference_ns % _BILLION)
-    control = caption.control or Control((), (), ())
-    return msg.DrivingCaption(
-        header=live.header,
-        source=live.source,
-        t=live.elapsed,
-        action=caption.action.value,
-        narration=caption.narration,
-        reasoning=caption.reasoning,
-        confidence=float(caption.confidence),
-        evidence=[
-            msg.Evidence(
-                kind=seen.kind.value,
-                score=float(seen.score),
-                box=array("f", seen.box or ()),
-                trend=seen.trend.value,
-            )
-            for seen in caption.evidence
-        ],
-        control=msg.PredictedControl(
-            header=live.header,
-            offsets=array("f", control.offsets),
-            speed=array("f", control.speed),
-            heading_change=array("f", control.heading_change),
-            inference_time=taken,
-        ),
-        speed=math.nan if caption.speed is None else float(caption.speed),
-        model=model,
-        inference_time=taken,
-    )
+    timed = replace(caption, t=live.elapsed)
+    return caption_in(_RCLPY, timed, live.header, live.source, model, inference_ns)
 
 
 def caption_from(message: msg.DrivingCaption) -> Caption:

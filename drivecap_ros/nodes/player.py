@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rosgraph_msgs.msg import Clock
 
 from drivecap_ros.drive.errors import DrivecapError
@@ -18,38 +19,55 @@ from drivecap_ros.nodes.inputs import message_class, steady_timer
 from drivecap_ros.nodes.parameters import declare
 from drivecap_ros.nodes.run import Finished
 from drivecap_ros.sources.bag import Bag
+from drivecap_ros.sources.can import CAN_TYPES, CanSignals
 
 _TICK_SECONDS = 0.025  # /clock at 40 Hz
 _MOTION_MATCH_SECONDS = 5.0
 _LOOP_PAUSE_SECONDS = 0.1
+_SAME_CLOCK_SECONDS = 2.0
 
 
 class PlayerNode(Node):
-    """Messages go out as they were stored, with their own stamps and at the recorder's pace."""
+    """Messages go out as they were stored, with their own stamps and at the recorder's pace.
+
+    Only inputs are played, so captions in the bag never mix with new ones.
+    """
 
     def __init__(self, stack: ExitStack) -> None:
         super().__init__("player", namespace=NAMESPACE)
         path = declare(self, "bag", "", "The bag to play.")
         camera = declare(self, "bag_image_topic", "", "The bag's camera, if it has several.")
-        motion = declare(self, "bag_motion_topic", "", "The bag's motion topic, if it has several.")
+        motion = declare(self, "bag_motion_topic", "", "The bag's motion topics, separated by commas.")
+        dbc = declare(self, "dbc", "", "A DBC file: the bag's CAN frames are then played on `can`.")
+        speed = declare(self, "speed_signal", "", "With dbc: the speed, which the frames are checked for.")
         self._rate = declare(self, "rate", 1.0, "Speed of playback.", between=(0.01, 100))
         self._loop = declare(self, "loop", False, "Start again at the end.")
         self._subscribers = declare(
             self, "subscribers", 1, "Camera subscribers to wait for.", between=(0, 100)
         )
+        self._nodes = set(_names(declare(self, "wait_for", "", "Names of nodes that must be subscribed.")))
         clock = declare(self, "clock", False, "Publish the bag's time on /clock.")
         if not path:
             raise DrivecapError("name the bag to play: --ros-args -p bag:=PATH")
 
-        self._bag = stack.enter_context(
-            Bag(Path(path).expanduser(), camera or None, [motion] if motion else ())
+        can = CanSignals(Path(dbc).expanduser(), speed, None) if dbc else None
+        self._bag = bag = stack.enter_context(
+            Bag(Path(path).expanduser(), camera or None, _names(motion), can)
         )
-        self._publishers_by_topic = {
-            topic: self.create_publisher(message_class(topic.msgtype), name, depth)
-            for topic, name, depth in zip(
-                (self._bag.camera, *self._bag.motion), ("image", "odom"), (10, 100), strict=False
+        if len(bag.motion) > 1 and not motion:
+            names = ",".join(topic.name for topic in bag.motion)
+            self.get_logger().warning(
+                f"the IMU is played on odom_2; for a launch file to read it, give odom_topic:={names}"
             )
+        self._publishers_by_topic = {
+            bag.camera: self.create_publisher(message_class(bag.camera.msgtype), "image", 10)
         }
+        for index, topic in enumerate(bag.motion):
+            name = "can" if topic.msgtype in CAN_TYPES else f"odom_{index + 1}" if index else "odom"
+            self._publishers_by_topic[topic] = self.create_publisher(message_class(topic.msgtype), name, 100)
+        # A simulator's drive is often recorded in wall time, and the nodes compare /clock with the stamps.
+        lead = bag.start_stamp - next(bag.frame_headers())[1] * 1e-9
+        self._clock_lead_ns = round(lead * 1e9) if abs(lead) > _SAME_CLOCK_SECONDS else 0
         self._clock_publisher = self.create_publisher(Clock, "/clock", NEWEST) if clock else None
         self._pauses = self._run()
         stack.callback(self._pauses.close)
@@ -78,12 +96,16 @@ class PlayerNode(Node):
             return
         camera, *motion = self._publishers_by_topic.values()
         self.get_logger().info(f"waiting for subscribers on {camera.topic_name}")
-        while camera.get_subscription_count() < self._subscribers:
+        while not self._heard(camera, self._subscribers):
             yield _TICK_SECONDS
         # Motion is optional to its readers, so it cannot hold the start for ever.
         deadline = time.monotonic() + _MOTION_MATCH_SECONDS
-        while not all(p.get_subscription_count() for p in motion) and time.monotonic() < deadline:
+        while not all(self._heard(publisher, 1) for publisher in motion) and time.monotonic() < deadline:
             yield _TICK_SECONDS
+
+    def _heard(self, publisher: Publisher, count: int) -> bool:
+        names = {info.node_name for info in self.get_subscriptions_info_by_topic(publisher.topic_name)}
+        return self._nodes <= names and publisher.get_subscription_count() >= max(count, len(self._nodes))
 
     def _play_once(self) -> Iterator[float]:
         start: tuple[float, int] | None = None
@@ -100,4 +122,10 @@ class PlayerNode(Node):
 
     def _publish_clock(self, nanoseconds: int) -> None:
         if self._clock_publisher:
-            self._clock_publisher.publish(Clock(clock=time_message(nanoseconds)))
+            self._clock_publisher.publish(
+                Clock(clock=time_message(max(nanoseconds + self._clock_lead_ns, 0)))
+            )
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -97,6 +97,22 @@ def _nodes(executable: str, stack: ExitStack) -> list[Any]:
         from drivecap_ros.nodes.player import PlayerNode
 
         return [PlayerNode(stack)]
+    if executable == "markers":
+        from drivecap_ros.nodes.markers import MarkersNode
+
+        return [MarkersNode()]
+    if executable == "speech":
+        from drivecap_ros.nodes.speech import SpeechNode
+
+        return [SpeechNode(stack)]
+    if executable == "recorder":
+        from drivecap_ros.nodes.recorder import RecorderNode
+
+        return [RecorderNode(stack)]
+    if executable == "autopilot":
+        from drivecap_ros.nodes.autopilot import AutopilotNode
+
+        return [AutopilotNode()]
     from drivecap_ros.nodes.pipeline import pipeline_nodes
 
     return pipeline_nodes(stack)

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption, RawFrame
@@ -18,7 +19,10 @@ from drivecap_ros.sources.recording import Recording, table_beside
 _TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
 _SUBTITLES = {".srt": write_srt, ".vtt": write_vtt}
 OVERLAY = ".mp4"
-ENDINGS = (*_TABLES, *_SUBTITLES, OVERLAY)
+BAGS = (".db3", ".mcap")
+ENDINGS = (*_TABLES, *_SUBTITLES, OVERLAY, *BAGS)
+BAG_VERSION: Final = 8
+"""Of the metadata. Humble cannot parse 9."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,16 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], signals: Path
         for table in tables:
             if _same_file(output, table):
                 raise DrivecapError(f"cannot write {output}: it would replace the signal table {table}")
+        if ending in BAGS:
+            check_new_bag(output)
+
+
+def check_new_bag(path: Path) -> None:
+    if os.path.lexists(path):
+        raise DrivecapError(f"cannot write {path}: it exists, and a bag is never overwritten")
+    # rosbags puts the path into an SQLite URI as it is, and would open another file.
+    if path.suffix.lower() != ".mcap" and set("?#%") & set(os.path.realpath(path)):
+        raise DrivecapError(f"cannot write {path}: the full path of an SQLite bag cannot contain ?, # or %")
 
 
 def write_text(path: Path, ending: str, results: Sequence[Result]) -> None:

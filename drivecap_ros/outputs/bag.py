@@ -1,0 +1,106 @@
+"""A copy of a bag with captions added, or a video as such a bag. ROS need not be installed."""
+
+from __future__ import annotations
+
+import heapq
+import logging
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from drivecap_ros.drive.types import Caption
+from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
+from drivecap_ros.outputs.files import BAG_VERSION, check_new_bag
+from drivecap_ros.outputs.live_bag import naming_write_faults
+from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE, Library, bag_types, caption_in
+from drivecap_ros.sources.bag import Bag
+from drivecap_ros.sources.recording import Recording, is_bag
+
+_log = logging.getLogger(__name__)
+
+CAPTION_TOPIC, CONTROL_TOPIC = "/drivecap/caption", "/drivecap/control"
+_SAME_TIME = 1e-4  # as in the buffer
+
+
+def write_bag(
+    path: Path,
+    name: Path,
+    recording: Recording,
+    captions: Sequence[Caption],
+    model: str,
+    image_topic: str | None = None,
+    progress: Callable[[float], None] = lambda t: None,
+) -> None:
+    """Write to `path` the one-file bag that will be called `name`, a .db3 or .mcap."""
+    storage = StoragePlugin.MCAP if name.suffix.lower() == ".mcap" else StoragePlugin.SQLITE3
+    with ExitStack() as stack:
+        contents: BagContents | VideoContents
+        if is_bag(recording.path):
+            contents = BagContents(stack.enter_context(Bag(recording.path, image_topic, None)))
+        else:
+            contents = VideoContents(recording)
+        shots = contents.shots()
+        added = _caption_records(captions, shots, str(recording.path), model)
+        records = heapq.merge(_without_captions(contents.records()), added, key=lambda record: record.ns)
+
+        stack.enter_context(naming_write_faults(name))
+        # rosbags only writes folders, and names the file, also in its metadata, after the folder.
+        folder = Path(
+            stack.enter_context(TemporaryDirectory(prefix=".drivecap-", dir=path.parent)), name.stem
+        )
+        with Writer(folder, version=BAG_VERSION, storage_plugin=storage) as writer:
+            connections: dict[tuple[str, str], Any] = {}
+            for channel, ns, data in records:
+                if (key := (channel.topic, channel.msgtype)) not in connections:
+                    connections[key] = _connect(writer, channel)
+                writer.write(connections[key], ns, data)
+                progress(max(0.0, (ns - shots[0].ns) * 1e-9))
+        check_new_bag(name)  # again: captioning took a while
+        (folder / f"{name.stem}{name.suffix.lower()}").replace(path)
+
+
+def rosbags_library() -> Library:
+    return Library(bag_types().types.__getitem__, lambda values: np.array(values, np.float32))
+
+
+def _connect(writer: Writer, channel: Channel) -> Any:
+    return writer.add_connection(
+        channel.topic,
+        channel.msgtype,
+        msgdef=channel.definition,
+        rihs01=channel.digest,
+        offered_qos_profiles=channel.qos,
+    )
+
+
+def _caption_records(
+    captions: Sequence[Caption], shots: Sequence[Shot], source: str, model: str
+) -> Iterator[Record]:
+    """Each caption has its newest frame's header, and is stored at that frame's time."""
+    store, library = bag_types(), rosbags_library()
+    text, control = channel_of(CAPTION_TOPIC, CAPTION_TYPE), channel_of(CONTROL_TOPIC, CONTROL_TYPE)
+    for caption in captions:
+        shot = shots[max(bisect_right(shots, caption.t + _SAME_TIME, key=lambda shot: shot.t) - 1, 0)]
+        message = caption_in(
+            library, caption, shot.header, source.encode(errors="replace").decode(), model, 0
+        )
+        yield Record(text, shot.ns, store.serialize_cdr(message, CAPTION_TYPE))
+        if caption.control is not None:
+            yield Record(control, shot.ns, store.serialize_cdr(message.control, CONTROL_TYPE))
+
+
+def _without_captions(records: Iterable[Record]) -> Iterator[Record]:
+    old = 0
+    for record in records:
+        if record.channel.topic in (CAPTION_TOPIC, CONTROL_TOPIC):
+            old += record.channel.topic == CAPTION_TOPIC
+        else:
+            yield record
+    if old:
+        _log.warning("the copy has the new captions in place of the bag's %d old ones", old)

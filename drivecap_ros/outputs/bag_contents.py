@@ -1,0 +1,172 @@
+"""What a bag or a video becomes in a ROS 2 bag, before captions are added."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import cv2
+from rosbags.interfaces import Connection, Qos
+from rosbags.rosbag2.metadata import parse_qos
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.types import MotionSample, RawFrame
+from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.sources.bag import Bag
+from drivecap_ros.sources.recording import Recording
+
+_HEADER = "std_msgs/msg/Header"
+_NO_HASH = "RIHS00_" + "0" * 64  # version 0 is ROS's "unset"; rosbags refuses an empty one
+_LATCHED = """
+- {history: 1, depth: 1, reliability: 1, durability: 1, liveliness: 1, avoid_ros_namespace_conventions: false,
+   deadline: {sec: 0, nsec: 0}, lifespan: {sec: 0, nsec: 0}, liveliness_lease_duration: {sec: 0, nsec: 0}}
+"""
+_VIDEO_START_NS = 10**9  # a stamp of zero would mean "none"
+_JPEG_QUALITY = 92
+
+
+class Channel(NamedTuple):
+    topic: str
+    msgtype: str
+    definition: str
+    digest: str
+    qos: Sequence[Qos] = ()
+
+
+class Record(NamedTuple):
+    channel: Channel
+    ns: int
+    data: bytes | memoryview
+
+
+class Shot(NamedTuple):
+    """A frame's place on the captions' time line and in the bag."""
+
+    t: float
+    ns: int
+    header: Any
+
+
+def channel_of(topic: str, msgtype: str, store: Typestore | None = None) -> Channel:
+    store = store or bag_types()
+    return Channel(
+        topic, msgtype, store.generate_msgdef(msgtype, ros_version=2)[0], store.hash_rihs01(msgtype)
+    )
+
+
+class BagContents:
+    """Every message of every topic: byte for byte from ROS 2, converted from ROS 1."""
+
+    def __init__(self, bag: Bag) -> None:
+        self._bag = bag
+
+    def shots(self) -> list[Shot]:
+        return [
+            Shot(t, ns, _header(header.stamp.sec * 10**9 + header.stamp.nanosec or ns, header.frame_id))
+            for t, ns, header in self._bag.frame_headers()
+        ]
+
+    def records(self) -> Iterator[Record]:
+        channels: dict[int, tuple[Channel, Typestore | None]] = {}
+        for connection, ns, data in self._bag.everything():
+            if connection.id not in channels:
+                ros1 = not hasattr(connection.ext, "offered_qos_profiles")
+                channels[connection.id] = _from_ros1(connection) if ros1 else (_from_ros2(connection), None)
+            channel, store = channels[connection.id]
+            try:
+                yield Record(channel, ns, store.ros1_to_cdr(data, channel.msgtype) if store else data)
+            except Exception as error:  # the generated converters fail in many ways
+                raise DrivecapError(f"{self._bag.path}: {channel.topic} is damaged ({error})") from None
+
+
+def _from_ros2(connection: Any) -> Channel:
+    """Humble's bags lack hashes, and in SQLite definitions too. We add those that we can."""
+    topic, msgtype, definition = connection.topic, connection.msgtype, connection.msgdef.data
+    channel = Channel(topic, msgtype, definition, connection.digest or _NO_HASH)
+    if not definition and msgtype in bag_types().fielddefs:
+        known = channel_of(topic, msgtype)
+        channel = known if connection.digest in ("", known.digest) else channel
+    elif definition and not connection.digest:
+        with suppress(TypesysError, KeyError):
+            store = get_typestore(Stores.EMPTY)
+            store.register(get_types_from_msg(definition, msgtype))
+            channel = channel._replace(digest=store.hash_rihs01(msgtype))
+    return channel._replace(qos=connection.ext.offered_qos_profiles)
+
+
+def _from_ros1(connection: Connection) -> tuple[Channel, Typestore]:
+    """The type as the bag defines it, but with ROS 2's header."""
+    try:
+        types = get_types_from_msg(connection.msgdef.data, connection.msgtype)
+        for name in (_HEADER, "builtin_interfaces/msg/Time", "builtin_interfaces/msg/Duration"):
+            types[name] = bag_types().fielddefs[name]
+        store = get_typestore(Stores.EMPTY)
+        store.register(types)
+        channel = channel_of(connection.topic, connection.msgtype, store)
+    except (TypesysError, KeyError):
+        raise DrivecapError(f"cannot copy {connection.topic}: its ROS 1 definition is unreadable") from None
+    return channel._replace(qos=parse_qos(_LATCHED) if getattr(connection.ext, "latching", 0) else ()), store
+
+
+class VideoContents:
+    """The frames as JPEG, and the signal table as a twist."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._turned: MotionSample | None = None
+        self._yaw_rate = 0.0
+
+    def shots(self) -> list[Shot]:
+        times = [item.t for item in self._recording if isinstance(item, RawFrame)]
+        return [Shot(t, _video_ns(t), _header(_video_ns(t), "camera")) for t in times]
+
+    def records(self) -> Iterator[Record]:
+        camera = channel_of("/camera/image/compressed", "sensor_msgs/msg/CompressedImage")
+        motion = channel_of("/twist", "geometry_msgs/msg/TwistStamped")
+        for item in self._recording:
+            if isinstance(item, RawFrame):
+                channel, message = camera, _compressed(item)
+            else:
+                channel, message = motion, self._twist(item)
+            if message is not None and 0 <= item.t <= self._recording.duration:
+                yield Record(channel, _video_ns(item.t), bag_types().serialize_cdr(message, channel.msgtype))
+
+    def _twist(self, sample: MotionSample) -> Any:
+        before = self._turned
+        if sample.yaw_rate is not None:
+            self._yaw_rate = sample.yaw_rate
+        elif sample.heading is not None:
+            if before is not None and before.heading is not None and sample.t > before.t:
+                turn = math.remainder(sample.heading - before.heading, math.tau)
+                self._yaw_rate = turn / (sample.t - before.t)
+            self._turned = sample
+        if sample.speed is None:
+            return None
+        types: Any = bag_types().types
+        vector = types["geometry_msgs/msg/Vector3"]
+        yaw_rate = self._yaw_rate if sample.speed else 0.0  # a table has no course while the car stands
+        twist = types["geometry_msgs/msg/Twist"](vector(sample.speed, 0.0, 0.0), vector(0.0, 0.0, yaw_rate))
+        return types["geometry_msgs/msg/TwistStamped"](_header(_video_ns(sample.t), "base_link"), twist)
+
+
+def _compressed(frame: RawFrame) -> Any:
+    try:
+        image = cv2.cvtColor(frame.load(), cv2.COLOR_RGB2BGR)
+    except DrivecapError:  # captioning has reported it
+        return None
+    data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+    types: Any = bag_types().types
+    return types["sensor_msgs/msg/CompressedImage"](_header(_video_ns(frame.t), "camera"), "jpeg", data)
+
+
+def _video_ns(t: float) -> int:
+    return _VIDEO_START_NS + round(t * 1e9)
+
+
+def _header(ns: int, frame_id: str) -> Any:
+    types: Any = bag_types().types
+    return types[_HEADER](types["builtin_interfaces/msg/Time"](*divmod(ns, 10**9)), frame_id)

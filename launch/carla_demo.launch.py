@@ -1,0 +1,72 @@
+"""A car on autopilot in CARLA, captioned. The CARLA server must be running."""
+
+from pathlib import Path
+
+from ament_index_python import PackageNotFoundError, get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
+from launch.conditions import IfCondition
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from drivecap_ros.nodes.run import use_our_transport
+
+SHARE = Path(get_package_share_directory("drivecap_ros"))
+CAR = "ego_vehicle"
+ARGUMENTS = {
+    "host": ("localhost", "The CARLA server."),
+    "port": ("2000", "Its port."),
+    "timeout": ("30", "Seconds to wait for it."),
+    "town": ("Town01", "The map to load."),
+    "objects_file": (str(SHARE / "config" / "carla_objects.json"), f"What to spawn. Keep the id {CAR}."),
+    "bridge": ("true", "false if the bridge and the car are already there."),
+    "autopilot": ("true", "false to drive the car yourself."),
+    "params_file": (str(SHARE / "config" / "carla.yaml"), "Parameters for all of our nodes."),
+    "rviz": ("true", "false to do without RViz."),
+}
+
+
+def generate_launch_description():
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in ARGUMENTS.items()
+    ]
+    autopilot = Node(
+        package="drivecap_ros",
+        executable="autopilot",
+        parameters=[LaunchConfiguration("params_file")],
+        output="screen",
+        condition=IfCondition(LaunchConfiguration("autopilot")),
+    )
+    start_bridge = OpaqueFunction(function=bridge, condition=IfCondition(LaunchConfiguration("bridge")))
+    return LaunchDescription(
+        [*arguments, start_bridge, include(SHARE / "launch" / "drivecap.launch.py"), autopilot]
+    )
+
+
+def bridge(context):
+    """`host`, `port`, `timeout` and `town` are the bridge's own arguments, and reach it by their names."""
+    try:
+        bridge_file, spawner_file = (
+            Path(get_package_share_directory(package), f"{package}.launch.py")
+            for package in ("carla_ros_bridge", "carla_spawn_objects")
+        )
+    except PackageNotFoundError:
+        raise RuntimeError(
+            "carla-ros-bridge is not sourced. For CARLA 0.9.15 on Humble, build "
+            "https://github.com/ttgamage/carla-ros-bridge with colcon and source its install/setup.sh "
+            "(docs/carla.md has the steps). If it runs elsewhere, add bridge:=false."
+        ) from None
+    use_our_transport()  # the bridge publishes the frames, so its shared memory is the one that counts
+    objects = Path(context.launch_configurations["objects_file"]).expanduser()
+    return [
+        include(bridge_file, ego_vehicle_role_name=CAR),  # forks differ in their default
+        include(spawner_file, objects_definition_file=str(objects)),
+    ]
+
+
+def include(path, **arguments):
+    return IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(path)), launch_arguments=arguments.items()
+    )
