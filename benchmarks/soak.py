@@ -38,6 +38,7 @@ LAP_SECONDS, SLOT_SECONDS, FAULT_SECONDS = 32, 15, 6
 KILLED = "inference killed"
 # Each fault, with the diagnostic entry that must explain it and what that must say.
 FAULTS = {
+    "overlay is watched": None,
     "camera stops": ("camera", "has stopped"),
     "odometry stops": ("motion", "video alone"),
     "corrupt frames": ("camera", "no usable frame"),
@@ -45,7 +46,6 @@ FAULTS = {
     "19 of 20 frames lost": ("camera", "frames a second"),
     "camera restarts": ("camera", "no publisher"),
     "odometry on another clock": ("motion", "from the camera"),
-    "overlay is watched": None,
 }
 REASONS = {**FAULTS, KILLED: ("inference", "died")}
 LIMITS = {"recovery": 3.0, "restart": 10.0, "reason": 5.0, "growth": 0.05, "unrecorded": 3.0}

@@ -111,7 +111,7 @@ def shared_graph(ros, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def vehicle_messages(ros):
-    """Gives child processes can_msgs, carla_msgs and autoware_vehicle_msgs, building those that are absent."""
+    """Gives child processes can_msgs, carla_msgs and autoware_vehicle_msgs, built if need be."""
     script = Path(__file__).with_name("vehicle_messages.py")
     built = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert built.returncode == 0, built.stderr

@@ -303,7 +303,7 @@ scenes = {
         Frame(id=0x100, dlc=2, data=list((3600).to_bytes(8, "little"))),
     ]),
 }
-publishers = {name: node.create_publisher(type(m[0]), f"{name}_{topic}", 10) for name, (topic, m) in scenes.items()}
+publishers = {k: node.create_publisher(type(m[0]), f"{k}_{topic}", 10) for k, (topic, m) in scenes.items()}
 
 def answer(image):
     for message in scenes[image.header.frame_id][1]:

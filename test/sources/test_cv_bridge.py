@@ -52,10 +52,17 @@ def bridge():
     return decode
 
 
-def noise(encoding, pixel_bytes, big_endian=False, padding=0):
-    step = (WIDTH + padding) * pixel_bytes
+def noise(encoding, pixel_bytes, big_endian=False):
+    step = WIDTH * pixel_bytes
     data = np.random.default_rng(0).bytes(HEIGHT * step)
-    return dict(width=WIDTH, height=HEIGHT, step=step, encoding=encoding, is_bigendian=big_endian, data=data)
+    return {
+        "width": WIDTH,
+        "height": HEIGHT,
+        "step": step,
+        "encoding": encoding,
+        "is_bigendian": big_endian,
+        "data": data,
+    }
 
 
 def test_every_encoding_that_it_can_convert_is_equal_to_the_byte(bridge):
