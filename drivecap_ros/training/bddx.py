@@ -29,9 +29,7 @@ class Readings:
     def motion(self) -> Motion:
         t = np.arange(len(self.speed)) * STEPS_PER_READING * self.step_seconds
         turned = -np.radians(self.course) * STEPS_PER_READING
-        if len(turned) > 1:
-            turned[0] = turned[1]  # the first reading has no step before it
-        heading = np.concatenate([[0.0], np.cumsum((turned[1:] + turned[:-1]) / 2)])
+        heading = np.cumsum(turned)  # each reading's rate stands for all the steps since the one before
         valid = self.speed >= 0 if (self.speed >= 0).any() else slice(None)
         return Motion(t[valid], np.maximum(self.speed[valid], 0), heading[valid])
 

@@ -118,6 +118,9 @@ class Examples:
             if supported := situation.supports_narration(segment.narration):
                 break
         situation, reasoning = self._explained(situation, segment.reasoning, rng)
+        # A car that is about to drive off is not being held, so the forecast learns to wait with its cause.
+        if motion is not None and situation.action is Action.STOPPED and moment.speed[-1] > 0.5:
+            situation, reasoning = replace(situation, evidence=()), ""
         inputs = features(moment.t, motion, situation.action, situation.possible_causes)
         control = None if motion is None else inputs.target(moment.speed, moment.heading_change)
         return Example(inputs, segment.narration, reasoning, supported, control)

@@ -31,11 +31,13 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float, size: int | 
     return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
 
-def _wander(rng: np.random.Generator, count: int, smooth_seconds: tuple[float, float]) -> Series:
+def _wander(
+    rng: np.random.Generator, count: int, smooth_seconds: tuple[float, float], order: int = 2
+) -> Series:
     """(steps, count) of smooth noise with unit variance, each column on a time scale of its own."""
     steps = _DRIVE_SECONDS * _RATE
     frequency = 2 * np.pi * np.fft.rfftfreq(steps, _DT)[:, None]
-    gain = 1 / (1 + (frequency * _log_uniform(rng, *smooth_seconds, count)) ** 2)
+    gain = (1 + (frequency * _log_uniform(rng, *smooth_seconds, count)) ** 2) ** (-order / 2)
     noise = np.fft.irfft(np.fft.rfft(rng.normal(size=(steps, count)), axis=0) * gain, axis=0)
     return noise / np.sqrt((noise**2).mean(0))
 
@@ -49,9 +51,9 @@ def _drives(rng: np.random.Generator, count: int) -> tuple[Series, Series]:
     motorway = uniform(0, 1) < 0.25
     limit = np.where(motorway, uniform(16, 36), uniform(4, 17))
     pedal = _wander(rng, count, (0.3, 1.5)) * _log_uniform(rng, 0.03, 0.4, count)
-    bend = _wander(rng, count, (1.0, 5.0)) * _log_uniform(rng, 0.01, 0.7, count)  # m/s^2, sideways
-    weave = _wander(rng, count, (0.4, 1.5)) * np.radians(_log_uniform(rng, 0.05, 1.2, count))
-    lag, eagerness = uniform(0.3, 1.0), uniform(0.25, 1.0)
+    bend = _wander(rng, count, (0.7, 5.0)) * _log_uniform(rng, 0.03, 1.0, count)  # m/s^2, sideways
+    weave = _wander(rng, count, (0.3, 1.5), 3) * np.radians(_log_uniform(rng, 0.03, 0.8, count))
+    lag, eagerness, winding = uniform(0.3, 1.0), uniform(0.25, 1.0), uniform(0.2, 0.5)
 
     speed = target = limit * uniform(0.5, 1)
     acceleration, heading, effort = np.zeros(count), np.zeros(count), uniform(0.5, 2)
@@ -59,9 +61,9 @@ def _drives(rng: np.random.Generator, count: int) -> tuple[Series, Series]:
     speeds, headings = [], []
     for step in range(len(pedal)):
         settled = np.abs(np.maximum(target, 0) - speed) < 1
-        replan = (uniform(0, 1) < _DT * np.where(settled, 0.16, 0.06)) & (corner_at >= 1)
+        replan = (uniform(0, 1) < _DT * np.where(settled & (target > 0), 0.16, 0.06)) & (corner_at >= 1)
         choice = np.where(motorway, uniform(0.55, 1), uniform(0, 1))
-        stop, corner = replan & (choice < 0.25) & (target > 0), replan & (choice > 0.25) & (choice < 0.5)
+        stop, corner = replan & (choice < 0.18) & (target > 0), replan & (choice > 0.18) & (choice < 0.45)
         planned = np.where(corner, uniform(3, 7), limit * uniform(0.15, 1) ** np.where(motorway, 0.2, 0.6))
         target = np.where(stop, -uniform(0.5, 3), np.where(replan, planned, target))
         effort = np.where(replan, _log_uniform(rng, 0.5, 2.8, count), effort)
@@ -80,7 +82,9 @@ def _drives(rng: np.random.Generator, count: int) -> tuple[Series, Series]:
         progress = cornering * speed * _DT / corner_length
         corner_at = corner_at + progress
         target = np.where(cornering & (corner_at > 0.6), np.maximum(target, limit * 0.7), target)
-        steering = np.sin(np.pi * np.clip(corner_at, 0, 1)) ** 2 * 2
+        # Between winding the wheel on and off again, some drivers hold it still.
+        wound = np.clip(np.minimum(corner_at, 1 - corner_at) / winding, 0, 1)
+        steering = np.sin(np.pi / 2 * wound) ** 2 / (1 - winding)
         heading = heading + corner_angle * steering * progress + bend[step] * speed / (speed**2 + 60) * _DT
         speeds.append(speed)
         headings.append(heading + weave[step] * np.tanh(speed / 3) / (1 + speed / 15))

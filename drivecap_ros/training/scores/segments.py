@@ -30,11 +30,11 @@ def next_reading(narrator: Narrator, readings: Readings) -> tuple[float, float]:
     """Speed, and course in BDD-X's terms, one reading after the last."""
     motion = readings.motion()
     last = (len(readings.speed) - 1) * STEPS_PER_READING * readings.step_seconds
-    steps = np.arange(STEPS_PER_READING + 1)[-len(FORECAST_OFFSETS) :]
-    inputs = features(last, motion, None, offsets=tuple(steps * readings.step_seconds))
+    offsets = (STEPS_PER_READING * readings.step_seconds,) * len(FORECAST_OFFSETS)
+    inputs = features(last, motion, None, offsets=offsets)
     control = narrator.encode(inputs).control
     assert control is not None
-    return control.speed[-1], -np.degrees(control.heading_change[-1] - control.heading_change[-2])
+    return control.speed[-1], -np.degrees(control.heading_change[-1]) / STEPS_PER_READING
 
 
 def score_segments(
