@@ -16,7 +16,8 @@ from drivecap_ros.training.scores.table import Table
 
 _HORIZONS = np.array([1.0, 2.0])
 _EVERY_SECONDS = 0.2
-# How far back "the current yaw rate" looks is a choice, so the baseline gets its best on each log.
+# How far back "the current yaw rate" looks is a choice. One baseline takes the last two readings; a harder
+# one takes whichever of these spans turns out best on each log.
 _YAW_RATE_SPANS = np.array([0.05, 0.2, 0.5, 1.0, 2.0])
 
 
@@ -24,8 +25,8 @@ def rmse(errors: Series) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series, Series, Series, Series]:
-    """(moments, horizons) errors: our speed, constant speed, our heading, constant yaw rate."""
+def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series, ...]:
+    """(moments, horizons) errors: our speed, constant speed, our heading, and both constant yaw rates."""
     buffer = WindowBuffer(WindowSpec((0.0,), 1, MOTION_SECONDS))
     pasts: list[Motion] = []
     log: Motion | None = None
@@ -47,18 +48,23 @@ def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series
     turned = np.interp(now + _HORIZONS, log.t, log.heading) - heading
     rates = (heading - np.interp(now - _YAW_RATE_SPANS, log.t, log.heading)) / _YAW_RATE_SPANS
     constant = rates[:, :, None] * _HORIZONS - turned[:, None]
+    before = log.t[np.maximum(log.t.searchsorted(now - 1e-6) - 1, 0)]
+    latest = (heading - np.interp(before, log.t, log.heading)) / (now - before)
     best = np.square(constant).mean(0).argmin(0)
     return (
         ours[:, 0] - speed,
         np.interp(now, log.t, log.speed) - speed,
         np.degrees(ours[:, 1] - turned),
+        np.degrees(latest * _HORIZONS - turned),
         np.degrees(constant[:, best, np.arange(len(best))]),
     )
 
 
 def score_forecasts(narrator: Narrator, logs: Mapping[str, Sequence[MotionSample]]) -> list[Table]:
     errors = {name: _errors(narrator, samples) for name, samples in logs.items()}
-    columns = "speed, m/s", "constant speed", "heading, degrees", "constant yaw rate"
+    if len(errors) > 1:
+        errors["all logs"] = tuple(map(np.concatenate, zip(*errors.values(), strict=True)))
+    columns = "speed, m/s", "constant speed", "heading, degrees", "constant yaw rate", "best in hindsight"
     rows: dict[str, dict[str, float | None]] = {
         f"{name} at {horizon:g} s": {
             column: rmse(e[:, index]) for column, e in zip(columns, parts, strict=True)
