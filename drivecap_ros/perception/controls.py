@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Trend
-from drivecap_ros.perception.boxes import centre, inside, overlap, shared_area
+from drivecap_ros.perception.boxes import centre, inside, overlap, shared_area, size
 from drivecap_ros.perception.detector import Detection, Thing
 from drivecap_ros.perception.ego import Ego
 from drivecap_ros.perception.latch import Latch
@@ -69,6 +70,8 @@ class Lights:
             held = self._latches[colour].value is not None
             distance, aside = _place(light, _HOUSING * looseness, ego)
             near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 11
+            # We meet our own red light ahead. One first seen far to the side is for walkers or another road.
+            near = near and (held or colour is Kind.GREEN_LIGHT or aside < min(9, 0.5 * distance))
             # One light often gets several boxes, and must not get several votes.
             repeated = any(
                 other.evidence.kind is colour and shared_area(other.found.box, light.box) for other in lit
@@ -96,11 +99,11 @@ def _place(found: Detection, metres: float, ego: Ego) -> tuple[float, float]:
 
 
 def _is_raised(light: Detection, detections: Sequence[Detection], ego: Ego) -> bool:
-    """Tail lamps and reflections lie on a vehicle or below the horizon."""
-    on_a_vehicle = any(
-        d.thing is Thing.VEHICLE and d.score > 0.8 and inside(light.box, d.box) > 0.7 for d in detections
-    )
-    return not on_a_vehicle and centre(light.box)[1] < ego.horizon + ego.horizon_doubt
+    """Tail lamps and reflections lie on a vehicle, below distant roofs or below the horizon."""
+    vehicles = [d.box for d in detections if d.thing is Thing.VEHICLE and d.score > 0.8]
+    roofs = [box.top for box in vehicles if size(box)[0] < 0.1]
+    lowest = min(ego.horizon + ego.horizon_doubt, median(roofs) if len(roofs) > 1 else 1.0)
+    return centre(light.box)[1] < lowest and not any(inside(light.box, box) > 0.7 for box in vehicles)
 
 
 def _weight(distance: float, aside: float) -> float:
@@ -120,6 +123,12 @@ def _vote(lit: Sequence[_Lit]) -> _Lit | None:
     return max((light for light in lit if light.evidence.kind is winner), key=lambda light: light.weight)
 
 
+def _agree(score: float, chance: float) -> bool:
+    """Whether the odds of the detector and the classifier, multiplied, are better than three to one."""
+    score = min(score, 0.99)
+    return score * chance > 3 * (1 - score) * (1 - chance)
+
+
 class StopSigns:
     def __init__(self, reader: LightReader) -> None:
         self._reader = reader
@@ -137,7 +146,7 @@ class StopSigns:
             chances = self._reader.read(image, [sign.box for sign in signs])[0][
                 :, CLASSES.index(Kind.STOP_SIGN)
             ]
-            signs = [sign for sign, chance in zip(signs, chances, strict=True) if chance > 0.3]
+            signs = [sign for sign, chance in zip(signs, chances, strict=True) if _agree(sign.score, chance)]
         sign = min(signs, key=lambda sign: _place(sign, _SIGN, ego)[0], default=None)
         seen = self._latch.update(t, Evidence(Kind.STOP_SIGN, sign.score, sign.box) if sign else None)
         if seen and sign and _place(sign, _SIGN, ego)[0] < 25:

@@ -103,7 +103,8 @@ def _is_crossing(track: Track, ego: Ego) -> bool:
 def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     last, paced = track.last, _keeps_pace(track, ego)
     crossing = _is_crossing(track, ego)
-    if track.seconds > 0.9 and (paced or ego.speed > 2):  # in a standing queue, nothing can be told
+    # Nothing can be told in a standing queue, nor so far away that boxes stop shrinking.
+    if track.seconds > 0.9 and (paced or ego.speed > 2) and last.distance < 35:
         track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not crossing else -0.5)))
     # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
     likely = _halting(ego) or paced or track.drives
@@ -159,7 +160,8 @@ def _judge_person(track: Track, wheels: Sequence[Detection], ego: Ego) -> Kind |
         return Kind.LEAD_VEHICLE if _halting(ego) or keeps_ahead else None
     if track.mounted > 0.35:
         return Kind.CYCLIST
-    return None if mount or keeps_ahead else Kind.PEDESTRIAN
+    on_foot = ego.speed < 3.5 or (known and track.closing_speed > 0.55 * ego.speed)
+    return Kind.PEDESTRIAN if on_foot and not mount else None
 
 
 def _heavy_traffic(lead: Track | None, tracks: Sequence[Track], ego: Ego) -> Evidence | None:

@@ -99,7 +99,7 @@ class Track:
         return math.hypot(metres / (0.8 + 2 * elapsed), resized / (0.3 + 0.7 * elapsed))
 
     def _slope(self, values: Sequence[float]) -> float:
-        times = np.array([seen.t - self.last.t for seen in self.sightings])
+        times = np.array([seen.t - self.last.t for seen in self.sightings], float)
         times -= times.mean()
         return float(times @ values / (times @ times)) if times.any() else 0.0
 

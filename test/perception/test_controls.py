@@ -57,6 +57,7 @@ def street(*lights):
         pytest.param([(RED, 620, 200, 14), (GREEN, 740, 200, 14)], None, id="red beside green"),
         pytest.param([(RED, 640, 520, 14)], None, id="below the horizon"),
         pytest.param([(RED, 1200, 250, 8)], None, id="another road"),
+        pytest.param([(RED, 90, 250, 20)], None, id="a signal on the corner"),
         pytest.param([(RED, 640, 320, 4)], None, id="too far to be waiting for"),
     ],
 )
@@ -100,7 +101,7 @@ def sign(stop):
     else:
         cv2.circle(image, (800, 300), 28, (200, 30, 40), -1)
         cv2.rectangle(image, (778, 295), (822, 305), (240,) * 3, -1)
-    return image, [Detection(Thing.STOP_SIGN, 0.95, box_at(800, 300, 29, 29))]
+    return image, [Detection(Thing.STOP_SIGN, 0.99, box_at(800, 300, 29, 29))]
 
 
 def test_a_stop_sign_holds_at_the_line_until_we_drive_on(reader):
