@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from drivecap_ros.drive.buffer import STALE_SECONDS, WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame, Window, WindowSpec
-from drivecap_ros.nodes.health import Drops, Health, Level, Meter
+from drivecap_ros.nodes.health import SILENT_SECONDS, Drops, Health, Level, Meter
 
 JUMP_BACK_SECONDS = 0.5
 """A stamp that falls back further means a loop or a seek. One that falls back less is out of order."""
@@ -28,6 +28,7 @@ class Feed:
         self._frames, self._windows, self._drops = Meter(), Meter(), Drops()
         self._unstamped = False
         self._resets = 0
+        self._was_due = math.inf
         self._camera_lead = math.nan
         self._motion_leads: dict[str, float] = {}
         self._speeds = Meter()
@@ -66,12 +67,14 @@ class Feed:
                 self.buffer = WindowBuffer(self.buffer.spec)
                 self._resets += 1
             self.first, self._due = frame.t, frame.t + 1 / self._rate
+            self._was_due = now
         self._newest = frame.t
         self._frames.tick(now)
         self.buffer.add_frame(frame)
-        if frame.t < self._due - _STAMP_ROUNDING or not wanted:
+        if frame.t < self._due - _STAMP_ROUNDING:
             return None
-        window = self._decodable_window(self.buffer, now)
+        self._was_due = now
+        window = self._decodable_window(self.buffer, now) if wanted else None
         if window is None or window.t != frame.t:
             return None
         # Stepping from the last due time keeps the mean rate exact, whatever the camera's.
@@ -103,6 +106,8 @@ class Feed:
                 faults.append(f"{'no usable frame' if blind else 'dropped a frame'}: {self._drops.cause}")
             if arrivals.settled(now) and (rate := arrivals.rate(now)) < min(_ENOUGH_HZ, 0.7 * self._rate):
                 faults.append(f"only {rate:.1f} frames a second arrive; large frames may be getting lost")
+            elif self._frames.last - self._was_due > SILENT_SECONDS:
+                faults.append("the stamps advance too slowly for a window to fall due")
             if self._unstamped:
                 faults.append("the frames have no stamps, so arrival times are used")
         if no_clock:

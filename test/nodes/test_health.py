@@ -47,6 +47,12 @@ def test_a_frozen_stamp_is_the_reason_for_silence():
     assert health.message == "no usable frame: its stamp is the same as the last frame's"
 
 
+def test_crawling_stamps_are_the_reason_for_silence():
+    feed, camera, windows = fed(lambda now: now / 1000)
+    assert not windows
+    assert "the stamps advance too slowly" in feed.camera_health(LINK, camera, False, 4).message
+
+
 def test_a_frame_out_of_order_is_dropped_and_keeps_the_history():
     feed, camera, windows = fed(lambda now: now - 0.1 * (now == 2))
     values = feed.camera_health(LINK, camera, False, 4).values
