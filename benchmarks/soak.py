@@ -9,6 +9,7 @@ if a limit was missed. The recorder takes a JPEG copy of the camera, since raw f
 
 import argparse
 import math
+import os
 import time
 from array import array
 from collections import defaultdict
@@ -61,8 +62,8 @@ class Fault:
 
 
 def resident_mb(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 class Soak:

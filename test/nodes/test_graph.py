@@ -14,10 +14,14 @@ from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, Image
 
+from drivecap_ros.captioning.captioner import window_spec
+from drivecap_ros.drive.kinematics import states
 from drivecap_ros.nodes.processes import stop
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.images import decode_compressed, decode_raw
 from drivecap_ros.sources.messages import stamp_of
+from drivecap_ros.sources.recording import open_recording
+from drivecap_ros.sources.windows import windows
 
 FIRST_LOAD_SECONDS = 480  # may include the detector's download and compilation
 
@@ -55,6 +59,10 @@ def test_separate_nodes_narrate_a_played_bag(graph, demo_bag, spans, tmp_path):
         if span["start"] + 1 < caption.t < span["end"] - 0.2
     ]
     assert np.mean(right) >= 0.8
+    # The action that `drivecap caption` gives for the same moment, without running the detector again.
+    with open_recording(demo_bag) as recording:
+        offline = {round(w.t, 1): states(w.motion)[-1].action for w in windows(recording, window_spec(), 10)}
+    assert np.mean([caption.action == offline[round(caption.t, 1)] for caption in captions]) >= 0.95
     assert any(caption.control == control for caption in captions for control in controls)
     assert all(len(control.offsets) == len(control.speed) > 0 for control in controls)
     with av.open(str(video)) as container:
@@ -96,7 +104,7 @@ def test_pipeline_needs_no_arguments_and_names_the_red_light(graph, demo_bag, sp
     # Until someone looks, the overlay does not read the camera and no window is serialised.
     assert camera.get_subscription_count() == 1
     assert graph.node.count_subscribers("window") == 0
-    overlays, windows = graph.listen(Image, "overlay", 1), graph.listen(msg.Window, "window", 1)
+    overlays, sent = graph.listen(Image, "overlay", 1), graph.listen(msg.Window, "window", 1)
     still = frames[-1]
 
     def repeat():
@@ -105,8 +113,8 @@ def test_pipeline_needs_no_arguments_and_names_the_red_light(graph, demo_bag, sp
         still.header.stamp.nanosec %= 10**9
         camera.publish(still)
 
-    graph.wait(lambda: overlays and windows, repeat)
+    graph.wait(lambda: overlays and sent, repeat)
     drawn, plain = decode_raw(overlays[-1]), decode_compressed(still)
     assert 0.01 < (drawn != plain).any(axis=2).mean() < 0.5
-    assert windows[-1].frames[-1].data == array("B", plain.tobytes())
+    assert sent[-1].frames[-1].data == array("B", plain.tobytes())
     assert stop(process) == 0

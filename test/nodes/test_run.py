@@ -17,6 +17,7 @@ PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_
     [
         ("window", {"rate": 0}, "rate must be a number from 0.5 to 100, not 0"),
         ("window", {"image_topic": "/front//camera"}, "image_topic must be a topic name"),
+        ("can_decoder", {"dbc": "/no/such.dbc", "speed_signal": "Speed"}, "/no/such.dbc: No such file"),
         ("overlay", {"use_sim_time": 3}, "use_sim_time"),
         ("inference", {"backend": "cuda"}, "backend must be one of auto, torch"),
         ("inference", {"model": "/no/such/model"}, "/no/such/model"),
