@@ -32,7 +32,7 @@ setup(
         "openvino>=2025.1",
         "pillow>=10.1",
         "pyyaml>=6",
-        "rosbags>=0.11",
+        "rosbags>=0.11,<0.12",  # outputs/ reaches into its writer
         "rosbags-image>=0.10",
         "safetensors>=0.4",
         "timm>=1.0",

@@ -4,4 +4,3 @@
     use_sim_time: true
     image_topic: /carla/ego_vehicle/rgb_front/image
     odom_topic: /carla/ego_vehicle/odometry
-    enable_autopilot_topic: /carla/ego_vehicle/enable_autopilot

@@ -44,6 +44,9 @@ def nodes(context):
         raise RuntimeError(f"params_file: there is no file {params_file}")
     clock = {"use_sim_time": is_true(given, "use_sim_time")} if given["use_sim_time"] else {}
 
+    def parameters(overrides):
+        return [str(params_file), *([overrides | clock] if overrides or clock else [])]
+
     def node(executable, *names, respawn=True, **values):
         """A node with those of the arguments in `names`, and of `values`, that are not empty."""
         values = {**{name: given[name] for name in names}, **values}
@@ -52,7 +55,7 @@ def nodes(context):
             executable=executable,
             namespace="drivecap",
             name=executable,
-            parameters=[str(params_file), {k: typed(v) for k, v in values.items() if v != ""} | clock],
+            parameters=parameters({key: typed(value) for key, value in values.items() if value != ""}),
             output="screen",
             respawn=respawn,
             respawn_delay=1.0,
@@ -78,7 +81,7 @@ def nodes(context):
         bag = time.strftime("drivecap_%Y_%m_%d-%H_%M_%S") if bag.lower() == "true" else bag
         actions.append(node("recorder", "image_topic", respawn=False, odom_topic=odom, record=bag))
     if is_true(given, "rviz"):
-        actions.append(rviz([str(params_file), clock]))
+        actions.append(rviz(parameters({})))
     return actions
 
 

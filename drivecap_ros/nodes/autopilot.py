@@ -9,6 +9,7 @@ from drivecap_ros.nodes.graph import NAMESPACE, RESULTS
 from drivecap_ros.nodes.inputs import steady_timer
 from drivecap_ros.nodes.parameters import declare_topic
 
+_SWITCH = "/carla/ego_vehicle/enable_autopilot"
 _LOOK_SECONDS = 0.5
 _REPEATS = 4  # we may see the subscriber before it sees us, and the topic keeps nothing
 
@@ -18,7 +19,7 @@ class AutopilotNode(Node):
 
     def __init__(self) -> None:
         super().__init__("autopilot", namespace=NAMESPACE)
-        topic = declare_topic(self, "enable_autopilot", "The bridge's /carla/<car>/enable_autopilot.")
+        topic = declare_topic(self, "enable_autopilot", "The bridge's switch for the car.", _SWITCH)
         self._publisher = self.create_publisher(Bool, topic, RESULTS)
         self._subscribers = self._unsent = 0
         steady_timer(self, _LOOK_SECONDS, self._look)

@@ -100,12 +100,17 @@ class PlayerNode(Node):
             yield _TICK_SECONDS
         # Motion is optional to its readers, so it cannot hold the start for ever.
         deadline = time.monotonic() + _MOTION_MATCH_SECONDS
-        while not all(self._heard(publisher, 1) for publisher in motion) and time.monotonic() < deadline:
+        while not all(map(self._motion_heard, motion)) and time.monotonic() < deadline:
             yield _TICK_SECONDS
 
     def _heard(self, publisher: Publisher, count: int) -> bool:
         names = {info.node_name for info in self.get_subscriptions_info_by_topic(publisher.topic_name)}
         return self._nodes <= names and publisher.get_subscription_count() >= max(count, len(self._nodes))
+
+    def _motion_heard(self, publisher: Publisher) -> bool:
+        if publisher.topic_name == self.resolve_topic_name("can"):  # the decoder reads it, not those nodes
+            return bool(publisher.get_subscription_count())
+        return self._heard(publisher, 1)
 
     def _play_once(self) -> Iterator[float]:
         start: tuple[float, int] | None = None

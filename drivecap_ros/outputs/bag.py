@@ -12,7 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefinition, MessageDefinitionFormat
 from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2.metadata import dump_qos_v8
 
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
@@ -55,7 +57,7 @@ def write_bag(
             stack.enter_context(TemporaryDirectory(prefix=".drivecap-", dir=path.parent)), name.stem
         )
         with Writer(folder, version=BAG_VERSION, storage_plugin=storage) as writer:
-            connections: dict[tuple[str, str], Any] = {}
+            connections: dict[tuple[str, str], Connection] = {}
             for channel, ns, data in records:
                 if (key := (channel.topic, channel.msgtype)) not in connections:
                     connections[key] = _connect(writer, channel)
@@ -69,14 +71,23 @@ def rosbags_library() -> Library:
     return Library(bag_types().types.__getitem__, lambda values: np.array(values, np.float32))
 
 
-def _connect(writer: Writer, channel: Channel) -> Any:
-    return writer.add_connection(
-        channel.topic,
-        channel.msgtype,
-        msgdef=channel.definition,
-        rihs01=channel.digest,
-        offered_qos_profiles=channel.qos,
-    )
+def _connect(writer: Any, channel: Channel) -> Connection:
+    topic, msgtype, definition, digest, qos = channel
+    if definition and digest:
+        return writer.add_connection(
+            topic, msgtype, msgdef=definition, rihs01=digest, offered_qos_profiles=qos
+        )
+    # rosbags' own method insists on both, and a made-up hash would make readers refuse the bag.
+    text = MessageDefinition(MessageDefinitionFormat.MSG, definition)
+    extra = ConnectionExtRosbag2("cdr", list(qos))
+    connection = Connection(len(writer.connections) + 1, topic, msgtype, text, digest, 0, extra, writer)
+    if msgtype not in writer.added_types and (definition or writer.storage_plugin is StoragePlugin.MCAP):
+        writer.storage.add_msgtype(connection)
+        writer.added_types.add(msgtype)
+    writer.storage.add_connection(connection, dump_qos_v8(list(qos)))
+    writer.connections.append(connection)
+    writer.counts[connection.id] = 0
+    return connection
 
 
 def _caption_records(

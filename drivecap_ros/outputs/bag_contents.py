@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import cv2
@@ -20,7 +19,6 @@ from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.recording import Recording
 
 _HEADER = "std_msgs/msg/Header"
-_NO_HASH = "RIHS00_" + "0" * 64  # version 0 is ROS's "unset"; rosbags refuses an empty one
 _LATCHED = """
 - {history: 1, depth: 1, reliability: 1, durability: 1, liveliness: 1, avoid_ros_namespace_conventions: false,
    deadline: {sec: 0, nsec: 0}, lifespan: {sec: 0, nsec: 0}, liveliness_lease_duration: {sec: 0, nsec: 0}}
@@ -84,17 +82,12 @@ class BagContents:
 
 
 def _from_ros2(connection: Any) -> Channel:
-    """Humble's bags lack hashes, and in SQLite definitions too. We add those that we can."""
+    """Humble's SQLite bags have no definitions. We add those that we know."""
     topic, msgtype, definition = connection.topic, connection.msgtype, connection.msgdef.data
-    channel = Channel(topic, msgtype, definition, connection.digest or _NO_HASH)
+    channel = Channel(topic, msgtype, definition, connection.digest)
     if not definition and msgtype in bag_types().fielddefs:
         known = channel_of(topic, msgtype)
         channel = known if connection.digest in ("", known.digest) else channel
-    elif definition and not connection.digest:
-        with suppress(TypesysError, KeyError):
-            store = get_typestore(Stores.EMPTY)
-            store.register(get_types_from_msg(definition, msgtype))
-            channel = channel._replace(digest=store.hash_rihs01(msgtype))
     return channel._replace(qos=connection.ext.offered_qos_profiles)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from rosbags.highlevel import AnyReader
 
 from drivecap_ros.cli.main import main
 from drivecap_ros.outputs.video import OverlayVideo
@@ -94,7 +95,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_format_in_one_run(folder, capsys):
-    outputs = [f"--output=out.{ending}" for ending in ("jsonl", "csv", "srt", "vtt", "mp4")]
+    outputs = [f"--output=out.{ending}" for ending in ("jsonl", "csv", "srt", "vtt", "mp4", "db3", "mcap")]
     assert main(["caption", "drive.mp4", *outputs]) == 0
     assert capsys.readouterr().out == ""
     records = [json.loads(line) for line in (folder / "out.jsonl").read_text().splitlines()]
@@ -103,6 +104,11 @@ def test_every_format_in_one_run(folder, capsys):
     ]
     for ending in "csv", "srt", "vtt":
         assert records[0]["narration"] in (folder / f"out.{ending}").read_text()
+    for ending in "db3", "mcap":
+        with AnyReader([folder / f"out.{ending}"]) as bag:
+            rows = bag.messages(bag.topics["/drivecap/caption"].connections)
+            captions = [bag.deserialize(data, connection.msgtype) for connection, _, data in rows]
+        assert [(c.t, c.narration) for c in captions] == [(r["t"], r["narration"]) for r in records]
     with av.open("out.mp4") as container:
         frames = [frame.to_ndarray(format="gray") for frame in container.decode(video=0)]
     assert [frame[300:].min() < 60 and frame[300:].max() > 200 for frame in frames] == [True] * 12
