@@ -94,6 +94,20 @@ class Input:
             fault += " (at best effort, large frames are lost unless the publisher uses config/fastdds.xml)"
         return Health(Level.ERROR, fault, values)
 
+    def catch_up(self) -> None:
+        """Deliver all that waits.
+
+        The executor takes one message of each topic a turn, so on a busy machine a fast topic would fall
+        seconds behind a slow one.
+        """
+        subscription = self._subscription
+        for _ in range(self._depth if subscription else 0):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                return
+            self._deliver(taken[0])
+
     def _follow(self) -> None:
         try:
             # A subscription outlives its publisher, so that a restarted one is heard at once.
@@ -130,20 +144,23 @@ class Input:
         return [name for name in usable if name != own and node.count_publishers(name)]
 
     def _subscribe(self, offer: Offer) -> None:
-        callback = self._connect(offer)
-
-        def on_message(msg: Any) -> None:
-            self.arrivals.tick(time.monotonic())
-            self.stamped = stamp_of(msg) is not None
-            callback(msg)
-
+        self._callback = self._connect(offer)
         policy = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=self._depth, reliability=policy)
         self._subscription = self._node.create_subscription(
-            message_class(offer.msgtype), offer.topic, on_message, qos
+            message_class(offer.msgtype), offer.topic, self._on_message, qos
         )
         self._offer, self._subscribed = offer, time.monotonic()
         self._node.get_logger().info(f"reading {offer}")
+
+    def _on_message(self, msg: Any) -> None:
+        self._deliver(msg)
+        self.catch_up()
+
+    def _deliver(self, msg: Any) -> None:
+        self.arrivals.tick(time.monotonic())
+        self.stamped = stamp_of(msg) is not None
+        self._callback(msg)
 
 
 def camera_input(

@@ -83,6 +83,8 @@ class WindowNode(Node):
 
     def _on_frame(self, frame: RawFrame, header: Header, topic: str) -> None:
         self._feed.note_frame(frame.t, self._camera.stamped, time.monotonic())
+        for motion in self._motion.values():
+            motion.catch_up()
         if self._pairing:
             self._pairing.add(0, frame.t, (frame, header, topic))
         else:

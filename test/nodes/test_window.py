@@ -1,6 +1,7 @@
 """The window node as a process, against the faults that users report of real cameras and vehicles."""
 
 import math
+import signal
 import subprocess
 import sys
 import time
@@ -222,6 +223,21 @@ def test_a_loop_resets_history_and_a_short_buffer_is_dropped_and_counted(rig):
     assert [stamp_of(frame) - start for frame in frames] == pytest.approx([0.6, 0.9])
     after = rig.graph.diagnosis(CAMERA, "a 64x36 bgra8 image has 100 bytes")
     assert int(after.dropped) - int(before.dropped) == int(after.time_resets) - int(before.time_resets) == 1
+
+
+def test_after_a_stall_motion_does_not_lag_behind_the_camera(rig):
+    wheels = rig.offer("odom", Odometry, 100)
+    rig.run(
+        lambda t: (wheels.publish(odometry(t)), rig.send(image=raw(t))), until=lambda window: window.speed
+    )
+    rig.process.send_signal(signal.SIGSTOP)
+    for _ in range(80):
+        rig.t += 0.05
+        wheels.publish(odometry(rig.t, 3.0))
+    rig.send(image=raw(rig.t))
+    rig.process.send_signal(signal.SIGCONT)
+    window = rig.window_at(rig.t)
+    assert (window.speed[-1], window.motion_offsets[-1]) == pytest.approx((3.0, 0.0), abs=1e-6)
 
 
 def test_odometry_on_another_clock_is_reported_and_never_used(rig):
