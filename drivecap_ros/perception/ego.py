@@ -18,6 +18,7 @@ FOCAL = 0.65
 """The assumed focal length over the long side (75 degrees). It scales distances ahead, not sideways."""
 _TOWN_SPEED = 9.0  # assumed when the video shows only that we move
 _TURN_RATE = 0.13, 0.07  # rad/s, to enter a turn and to stay in it
+_STRAIGHT = 0.025  # rad/s
 _FORWARD = Action.MOVING, Action.TURN_LEFT, Action.TURN_RIGHT
 _SWITCH_SECONDS = 0.35
 _BLIND_SECONDS = 2.0
@@ -66,24 +67,29 @@ class EgoEstimator:
         self._textures: deque[Texture] = deque()
         self._foci: deque[tuple[float, float]] = deque(maxlen=150)
         self._action = self._proposed = Action.UNKNOWN
-        self._proposed_at = self._confirmed_at = -np.inf
+        self._proposed_at = self._confirmed_at = self._looked_at = -np.inf
         self._pan = 0.0
 
     def update(self, window: Window, movers: Sequence[Box]) -> Ego:
         """`movers` are boxes whose motion says nothing about ours."""
         height, width = window.frames[-1].image.shape[:2]
         aspect = height / width
-        flow, verdict = self._look(window, movers)
+        flow, verdict = None, Action.UNKNOWN
         if window.motion is not None:
             state = kinematics.states(window.motion)[-1]
             action, speed, yaw_rate = state.action, abs(state.speed), _yaw_rate(window.motion)
+            # With signals, flow only finds the vanishing point, which needs few looks once it is known.
+            due = len(self._foci) < 10 or window.t - self._looked_at > 2.0
+            if due and speed > 1 and abs(yaw_rate) < _STRAIGHT:
+                flow, verdict = self._look(window, movers)
         else:
+            flow, verdict = self._look(window, movers)
             if flow is not None and verdict is not Action.UNKNOWN:
                 self._pan = 0.0 if verdict is Action.STOPPED else flow.pan()
             yaw_rate = self._pan / (FOCAL * max(1.0, aspect))
             action = self._steady(window.t, self._with_turn(verdict, yaw_rate))
             speed = 0.0 if action is Action.STOPPED else _TOWN_SPEED / (1 + 4 * abs(yaw_rate))
-        if flow is not None and verdict is Action.MOVING and abs(yaw_rate) < 0.025:
+        if flow is not None and verdict is Action.MOVING and abs(yaw_rate) < _STRAIGHT:
             focus = flow.focus()
             if focus is not None and abs(focus[0] - 0.5) < 0.2 and abs(focus[1] / aspect - 0.5) < 0.3:
                 self._foci.append((float(focus[0]), float(focus[1] / aspect)))
@@ -94,7 +100,7 @@ class EgoEstimator:
 
     def _look(self, window: Window, movers: Sequence[Box]) -> tuple[Flow | None, Action]:
         first, last = window.frames[0], window.frames[-1]
-        now, earlier = Texture.of(last), self._textures
+        now, earlier, self._looked_at = Texture.of(last), self._textures, window.t
         while earlier and (earlier[0].t < now.t - 1.1 or earlier[0].pixels.shape != now.pixels.shape):
             earlier.popleft()
         flow, verdict = None, Action.UNKNOWN
