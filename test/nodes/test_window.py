@@ -1,7 +1,6 @@
 """The window node as a process, against the faults that users report of real cameras and vehicles."""
 
 import math
-import signal
 import subprocess
 import sys
 import time
@@ -17,6 +16,7 @@ pytest.importorskip("rclpy")
 import drivecap_ros.msg as msg
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, Imu, NavSatFix
 from std_msgs.msg import Float32, Header, String
@@ -24,6 +24,7 @@ from std_msgs.msg import Float32, Header, String
 from drivecap_ros.drive.types import WindowSpec
 from drivecap_ros.nodes.conversion import spec_message, time_message
 from drivecap_ros.nodes.graph import LATCHED
+from drivecap_ros.nodes.window import WindowNode
 from drivecap_ros.sources.images import decode_raw
 from drivecap_ros.sources.messages import stamp_of
 
@@ -225,19 +226,32 @@ def test_a_loop_resets_history_and_a_short_buffer_is_dropped_and_counted(rig):
     assert int(after.dropped) - int(before.dropped) == int(after.time_resets) - int(before.time_resets) == 1
 
 
-def test_after_a_stall_motion_does_not_lag_behind_the_camera(rig):
-    wheels = rig.offer("odom", Odometry, 100)
-    rig.run(
-        lambda t: (wheels.publish(odometry(t)), rig.send(image=raw(t))), until=lambda window: window.speed
-    )
-    rig.process.send_signal(signal.SIGSTOP)
-    for _ in range(80):
-        rig.t += 0.05
-        wheels.publish(odometry(rig.t, 3.0))
-    rig.send(image=raw(rig.t))
-    rig.process.send_signal(signal.SIGCONT)
-    window = rig.window_at(rig.t)
-    assert (window.speed[-1], window.motion_offsets[-1]) == pytest.approx((3.0, 0.0), abs=1e-6)
+@pytest.mark.parametrize("graph", ["/drivecap"], indirect=True)
+def test_after_a_stall_motion_does_not_lag_behind_the_camera(graph):
+    # In this process, so that all messages are sure to be waiting before the node gets a turn.
+    node, executor, windows = WindowNode(), SingleThreadedExecutor(), []
+    node.deliver = windows.append
+    executor.add_node(node)
+    spec = spec_message(WindowSpec((0.0,), 320, 2.0))
+    graph.node.create_publisher(msg.WindowSpec, "window_spec", LATCHED).publish(spec)
+    camera = graph.node.create_publisher(Image, "image", 5)
+    wheels = graph.node.create_publisher(Odometry, "odom", 100)
+
+    def turn():
+        for _ in range(5):
+            executor.spin_once(timeout_sec=0)
+
+    try:
+        graph.wait(lambda: camera.get_subscription_count() and wheels.get_subscription_count(), turn)
+        camera.publish(raw(1))
+        for k in range(81):
+            wheels.publish(odometry(1 + k / 20))
+        camera.publish(raw(5))
+        graph.wait(lambda: windows, turn)
+    finally:
+        executor.shutdown()
+        node.destroy_node()
+    assert windows[0].window.motion.t[-1] == 5
 
 
 def test_odometry_on_another_clock_is_reported_and_never_used(rig):
