@@ -40,10 +40,10 @@ def from_nodes(bag, stack):
     executor.add_node(node)
     stack.callback(executor.shutdown)
     captions = []
-    node.create_subscription(DrivingCaption, "/drivecap/caption", captions.append, 10)
-    quiet = "--log-level", "error"
-    processes = [stack.enter_context(running(name, *quiet)) for name in ("window", "inference")]
-    processes.append(stack.enter_context(running("player", *quiet, bag=str(bag))))
+    node.create_subscription(DrivingCaption, "/replay/caption", captions.append, 10)
+    arguments = "--log-level", "error", "-r", "__ns:=/replay"
+    processes = [stack.enter_context(running(name, *arguments)) for name in ("window", "inference")]
+    processes.append(stack.enter_context(running("player", *arguments, bag=str(bag))))
     while all(process.poll() is None for process in processes):
         executor.spin_once(timeout_sec=0.1)
     end = time.monotonic() + LAST_CAPTION_SECONDS

@@ -70,7 +70,7 @@ class Soak:
     def __init__(self, stack, folder):
         self.stack, self.folder = stack, folder
         self.drive = load_drive(LAP_SECONDS)
-        self.node = node = rclpy.create_node("soak", namespace="drivecap")
+        self.node = node = rclpy.create_node("soak", namespace="soak")
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(node)
         stack.callback(self.executor.shutdown)
@@ -92,7 +92,7 @@ class Soak:
 
     def start(self, executable, **parameters):
         self.processes[executable] = self.stack.enter_context(
-            running(executable, output=self.log, **parameters)
+            running(executable, "-r", "__ns:=/soak", output=self.log, **parameters)
         )
 
     def start_recorder(self, name):
@@ -114,7 +114,7 @@ class Soak:
     def on_diagnostics(self, diagnostics):
         if self.fault and (reason := REASONS[self.fault.name]):
             part, words = reason
-            if any(s.name.endswith(f"window: {part}") and words in s.message for s in diagnostics.status):
+            if any(s.name == f"soak/window: {part}" and words in s.message for s in diagnostics.status):
                 self.fault.explained = min(self.fault.explained, time.monotonic())
 
     def begin(self, name):

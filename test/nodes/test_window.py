@@ -226,8 +226,8 @@ def test_a_loop_resets_history_and_a_short_buffer_is_dropped_and_counted(rig):
     assert int(after.dropped) - int(before.dropped) == int(after.time_resets) - int(before.time_resets) == 1
 
 
-@pytest.mark.parametrize("graph", ["/drivecap"], indirect=True)
-def test_after_a_stall_motion_does_not_lag_behind_the_camera(graph):
+def test_after_a_stall_motion_does_not_lag_behind_the_camera(graph, monkeypatch):
+    monkeypatch.setattr("drivecap_ros.nodes.window.NAMESPACE", graph.namespace)
     # In this process, so that all messages are sure to be waiting before the node gets a turn.
     node, executor, windows = WindowNode(), SingleThreadedExecutor(), []
     node.deliver = windows.append
