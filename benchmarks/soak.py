@@ -5,6 +5,7 @@
 The demo drive loops. Every 15 s an input fails in one of several ways. The inference node is killed and
 started again three times, the recorder once, and at the end every node gets a Ctrl-C. The exit status is 1
 if a limit was missed. The recorder takes a JPEG copy of the camera, since raw frames would need 130 GB.
+The nodes' log is kept in out/soak.log.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from drivecap_ros.nodes.run import start_ros
 from drivecap_ros.sources.bag import Bag
 
 LAP_SECONDS, SLOT_SECONDS, FAULT_SECONDS = 32, 15, 6
+LOG = Path(__file__).resolve().parents[1] / "out" / "soak.log"
 KILLED = "inference killed"
 # Each fault, with the diagnostic entry that must explain it and what that must say.
 FAULTS = {
@@ -85,7 +87,9 @@ class Soak:
         self.frames = self.captions = 0
         self.unrecorded = math.inf
         self.processes, self.memory, self.jpegs = {}, defaultdict(list), {}
-        self.log = stack.enter_context((folder / "nodes.log").open("a"))
+        LOG.parent.mkdir(exist_ok=True)
+        LOG.unlink(missing_ok=True)
+        self.log = stack.enter_context(LOG.open("a"))
         for executable in ("window", "inference", "overlay"):
             self.start(executable)
         self.start_recorder("killed")
@@ -213,7 +217,7 @@ class Soak:
     def check_alive(self):
         for name, process in self.processes.items():
             if process.poll() is not None:
-                raise SystemExit(f"{name} crashed:\n{(self.folder / 'nodes.log').read_text()[-3000:]}")
+                raise SystemExit(f"{name} crashed; see {LOG}")
 
     def check(self, limit, value, what):
         if not value <= LIMITS[limit]:
@@ -246,9 +250,8 @@ class Soak:
 
         self.check("unrecorded", self.unrecorded, "recorder")
         print(f"The killed recorder's bag ends {self.unrecorded:.1f} s before the kill.")
-        log = (self.folder / "nodes.log").read_text()
-        if any(self.statuses.values()) or "Traceback" in log:
-            self.problems.append(f"the nodes did not all end cleanly:\n{log[-3000:]}")
+        if any(self.statuses.values()) or "Traceback" in LOG.read_text():
+            self.problems.append("the nodes did not all end cleanly")
 
 
 def last_message_ns(path):
