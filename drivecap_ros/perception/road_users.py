@@ -125,7 +125,7 @@ def _on_the_ground(person: Box, vehicles: Sequence[Detection], ego: Ego) -> bool
     return not seated and person.bottom > ego.horizon - 0.1
 
 
-def _mount(person: Box, wheels: Sequence[Detection]) -> Thing | None:
+def _mount(person: Box, wheels: Sequence[Detection]) -> Detection | None:
     """What a person sits on: it is under their middle, and reaches at least as low as they do."""
     (x, y), height = centre(person), size(person)[1]
     for found in wheels:
@@ -134,7 +134,7 @@ def _mount(person: Box, wheels: Sequence[Detection]) -> Thing | None:
             box.left < x < box.right
             and y - 0.4 * height < box.top < person.bottom < box.bottom + 0.15 * height
         ):
-            return found.thing
+            return found
     return None
 
 
@@ -143,24 +143,32 @@ def _judge_person(track: Track, wheels: Sequence[Detection], ego: Ego) -> Kind |
     mount = _mount(last.detection.box, wheels)
     # Nobody keeps ahead of a car on foot; this is a rider, even if we cannot make out the wheels.
     keeps_ahead = ego.speed > 3.5 and _keeps_pace(track, ego)
-    # Wheels are often missed from behind, and now and then imagined under a walker.
-    gain = 1.0 if mount else 0.0 if keeps_ahead else -0.4
-    track.mounted = min(2.0, max(0.0, track.mounted + gain * track.step))
     off, sideways = _off_path(track, ego), track.sideways_speed(ego)
     # Any error in the vanishing point looks like sideways motion, in proportion to our speed.
     known = track.seconds > (0.9 if ego.speed > 3 else 0.35)
     crossing = known and abs(sideways) > 0.4 + 0.04 * ego.speed and abs(off) < _CROSSING
+    on_foot = ego.speed < 3.5 or (known and track.closing_speed > 0.55 * ego.speed)
+    # Wheels are often missed from behind, and often imagined under a walker. But whoever rides across our
+    # way shows the whole length of them.
+    if (
+        crossing
+        and on_foot
+        and not (mount and ego.extent(mount.box)[0] > 0.7 * ego.extent(last.detection.box)[1])
+    ):
+        mount, gain = None, -2.0
+    else:
+        gain = mount.score if mount else 0.0 if keeps_ahead else -0.4
+    track.mounted = min(2.0, max(0.0, track.mounted + gain * track.step))
     entering = crossing and off * sideways < 0 and abs(off) - 4 * abs(sideways) < _WALKWAY[0]
     leaving = crossing and held and ego.action is Action.STOPPED
     near = last.distance < min(_reach(ego, held), 40)
     track.in_path = near and (abs(off) < _WALKWAY[held] or entering or leaving)
     if not track.in_path:
         return None
-    if mount is Thing.MOTORCYCLE:
+    if mount and mount.thing is Thing.MOTORCYCLE:
         return Kind.LEAD_VEHICLE if _halting(ego) or keeps_ahead else None
     if track.mounted > 0.35:
         return Kind.CYCLIST
-    on_foot = ego.speed < 3.5 or (known and track.closing_speed > 0.55 * ego.speed)
     return Kind.PEDESTRIAN if on_foot and not mount else None
 
 

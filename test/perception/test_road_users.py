@@ -107,3 +107,10 @@ def test_mirroring_changes_nothing(rate, things):
         return lambda t: [at(model, ahead - 3.1 * t, side * right * 0.37) for model, ahead, right in things]
 
     assert watch(rate, SLOWING, street(1)) == watch(rate, SLOWING, street(-1))
+
+
+@pytest.mark.parametrize(("length", "kind"), [(0.6, Kind.PEDESTRIAN), (1.7, Kind.CYCLIST)])
+def test_a_bicycle_that_crosses_shows_its_length(rate, length, kind):
+    wheels = (Thing.BICYCLE, length, 1.0)
+    seen = watch(rate, STOPPED, lambda t: [at(thing, 12, 1.3 * t - 4) for thing in (PERSON, wheels)], 3)
+    assert set(seen[-1]) == {kind}
