@@ -1,116 +1,107 @@
-"""Beam search over the caption head's graphs, one sentence at a time, with cached keys and values."""
+"""Beam search over the caption head, one sentence at a time, for both models."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from drivecap_ros.model.config import HIDDEN, SENTENCE_SLOTS
+from drivecap_ros.captioning.text_cache import Prediction, StepLayout, TextCache, Tokens
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.vocabulary import Vocabulary
-from drivecap_ros.runtime.graph import Runner
-
-BEAMS = 6
+from drivecap_ros.runtime.graph import Resident, Runner
 
 
 @dataclass(frozen=True)
 class Sentence:
     text: str = ""
     log_probability: float = 0.0
-    tokens: int = 0
+    ids: Tokens = ()
+    """The tokens that were chosen, [SEP] included."""
 
 
 def mean_probability(*sentences: Sentence) -> float:
-    """The geometric mean over all tokens, [SEP] included."""
-    tokens = sum(sentence.tokens for sentence in sentences)
+    """The geometric mean over all chosen tokens."""
+    tokens = sum(len(sentence.ids) for sentence in sentences)
     return math.exp(sum(sentence.log_probability for sentence in sentences) / tokens) if tokens else 0.0
 
 
-@dataclass(frozen=True)
-class Context:
-    """What a sentence attends to: keys and values (L, 2, 1, H, n, D), and a bias (n,) that hides some."""
+class Search:
+    """The likeliest `count` sentences that follow `prefix` and leave the text at most `limit` slots long.
 
-    keys_values: np.ndarray
-    bias: np.ndarray
-    first_slot: int
-
-
-def prefill_inputs(memory: np.ndarray, memory_bias: np.ndarray, ids: list[int]) -> tuple[np.ndarray, ...]:
-    """Inputs of the graph that reads a finished narration. It keeps all but its last token, a spare."""
-    count = SENTENCE_SLOTS + 1
-    causal = np.triu(np.full((count, count), HIDDEN, np.float32), 1)
-    bias = np.concatenate([np.tile(memory_bias, (count, 1)), causal], 1)
-    return np.array([ids + ids[-1:] * (count - len(ids))]), np.arange(count)[None], bias[None, None], memory
-
-
-def step_inputs(context: Context) -> tuple[np.ndarray, ...]:
-    """Blank inputs of the graph that feeds each beam's newest token and [MASK]: ids, slots, bias, context
-    and the beams' own cache.
+    With `accept`, a sentence is any run of ordinary words that it passes. Without, nothing is barred, and a
+    beam ends when it chooses [SEP] or reaches the limit; with one beam, that is greedy decoding.
     """
-    layers, _, _, heads, _, width = context.keys_values.shape
-    bias = np.tile(np.concatenate([context.bias, np.full(SENTENCE_SLOTS, HIDDEN), [0, 0]]), (1, 1, 2, 1))
-    bias[..., 0, -1] = HIDDEN
-    return (
-        np.zeros((BEAMS, 2), np.int64),
-        np.array([[context.first_slot, context.first_slot + 1]]),
-        bias.astype(np.float32),
-        context.keys_values,
-        np.zeros((layers, 2, BEAMS, heads, SENTENCE_SLOTS, width), np.float32),
-    )
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        prefix: Tokens,
+        limit: int,
+        accept: Callable[[str], bool] | None = None,
+        count: int = 1,
+    ) -> None:
+        self._vocabulary, self._start, self._limit = vocabulary, len(prefix), limit
+        self._accept, self._count = accept, count
+        self._barred = vocabulary.special if accept else frozenset()
+        self.beams: list[tuple[float, Tokens]] = [(0.0, prefix)] if len(prefix) < limit else []
+        self.found: list[Sentence] = []
+        """Best first."""
+
+    def advance(self, prediction: Prediction, clip: int) -> None:
+        end, width = self._vocabulary.end, prediction.best_ids.shape[1]
+        best = zip(prediction.best_scores[clip].tolist(), prediction.best_ids[clip].tolist(), strict=True)
+        options = [
+            (score + step, text, token)
+            for (score, text), (steps, tokens) in zip(self.beams, best, strict=False)
+            for step, token in zip(steps, tokens, strict=True)
+            if token not in self._barred
+        ]
+        options.sort(key=lambda option: -option[0])
+        grown = [(score, (*text, token)) for score, text, token in options[:width]]
+        going = [(score, text) for score, text in grown if text[-1] != end and len(text) < self._limit]
+        if self._accept:
+            endings = zip(self.beams, prediction.end_score[clip].tolist(), strict=False)
+            ended = [(score + step, (*text, end)) for (score, text), step in endings]
+        else:
+            ended = [beam for beam in grown if beam not in going]
+        for score, text in ended:
+            if score > self._floor():
+                self._offer(score, text[self._start :])
+        # A sentence only gets less likely as it grows.
+        self.beams = going if going and going[0][0] >= self._floor() else []
+
+    def _floor(self) -> float:
+        return self.found[-1].log_probability if len(self.found) == self._count else -math.inf
+
+    def _offer(self, score: float, ids: Tokens) -> None:
+        text = self._vocabulary.decode(ids[:-1])
+        if self._accept is None or self._accept(text):
+            ranked = sorted([*self.found, Sentence(text, score, ids)], key=lambda s: -s.log_probability)
+            self.found = ranked[: self._count]
 
 
-def narration_context(memory: np.ndarray, memory_bias: np.ndarray) -> Context:
-    """The narration's slots are still empty, so that both sentences run on the same graph."""
-    empty = np.zeros((*memory.shape[:-2], SENTENCE_SLOTS, memory.shape[-1]), np.float32)
-    hidden = np.full(SENTENCE_SLOTS, HIDDEN)
-    return Context(np.concatenate([memory, empty], -2), np.concatenate([memory_bias, hidden]), 0)
+def run(text: TextCache, searches: Sequence[Search]) -> list[list[Sentence]]:
+    """What each clip's search finds. The clips share steps and nothing else."""
+    while any(search.beams for search in searches):
+        prediction = text.predict([[tokens for _, tokens in search.beams] for search in searches])
+        for clip, search in enumerate(searches):
+            if search.beams:
+                if not np.isfinite(prediction.best_scores[clip, 0, 0]):
+                    raise DrivecapError("the model gives no numbers: its weights are faulty, or need fp32")
+                search.advance(prediction, clip)
+    return [search.found for search in searches]
 
 
-@dataclass(frozen=True)
 class Decoder:
-    vocabulary: Vocabulary
-    prefill: Runner
-    step: Runner
+    """A loaded step graph."""
 
-    def reasoning_context(self, memory: np.ndarray, memory_bias: np.ndarray, narration: str) -> Context:
-        ids = [self.vocabulary.start, *self.vocabulary.encode(narration), self.vocabulary.end]
-        _, text = self.prefill(*prefill_inputs(memory, memory_bias, ids))
-        padding = np.where(np.arange(SENTENCE_SLOTS) < len(ids), 0, HIDDEN)
-        return Context(
-            np.concatenate([memory, text], -2), np.concatenate([memory_bias, padding]), SENTENCE_SLOTS
-        )
+    def __init__(self, layout: StepLayout, step: Runner, vocabulary: Vocabulary) -> None:
+        self._layout, self._step, self._mask = layout, step, vocabulary.mask
+        zeros = layout.keys_values(layout.memory_tokens), layout.keys_values(layout.places)
+        self._empty = step(*layout.blank(), *zeros)[0]  # so that every text starts from a resident cache
 
-    def search(self, context: Context, accept: Callable[[str], bool], count: int = 1) -> list[Sentence]:
-        """Up to `count` of the likeliest whole sentences that `accept` passes, best first."""
-        vocabulary = self.vocabulary
-        special = [vocabulary.pad, vocabulary.unknown, vocabulary.start, vocabulary.end, vocabulary.mask]
-        ids, slots, bias, shared, cache = step_inputs(context)
-        ids[:] = vocabulary.start, vocabulary.mask
-        beams: list[list[int]] = [[] for _ in range(BEAMS)]
-        scores = np.array([0.0] + [-np.inf] * (BEAMS - 1))
-        found: list[Sentence] = []
-        for length in range(SENTENCE_SLOTS - 1):
-            logits, fresh = self.step(ids, slots + length, bias, shared, cache)
-            logits = logits - logits.max(1, keepdims=True)
-            totals = scores[:, None] + logits - np.log(np.exp(logits).sum(1, keepdims=True))
-            floor = found[-1].log_probability if len(found) == count else -np.inf
-            for beam, total in zip(beams, totals[:, vocabulary.end].tolist(), strict=True):
-                if total > floor and accept(text := vocabulary.decode(beam)):
-                    found.append(Sentence(text, total, length + 1))
-            found = sorted(found, key=lambda sentence: -sentence.log_probability)[:count]
-
-            totals[:, special] = -np.inf
-            best = np.argpartition(totals, -BEAMS, axis=None)[-BEAMS:]
-            scores = totals.flat[best]
-            if len(found) == count and scores.max() < found[-1].log_probability:
-                break  # a sentence only gets less likely as it grows
-            parents, ids[:, 0] = np.unravel_index(best, totals.shape)
-            beams = [
-                [*beams[parent], token] for parent, token in zip(parents, ids[:, 0].tolist(), strict=True)
-            ]
-            cache[..., length, :] = fresh[..., 0, :]
-            cache[..., : length + 1, :] = cache[:, :, parents, :, : length + 1]
-            bias[..., len(context.bias) + length] = 0
-        return found
+    def start(self, memory: np.ndarray | Resident, memory_bias: np.ndarray | float = 0.0) -> TextCache:
+        return TextCache(self._layout, self._step, self._mask, memory, self._empty, memory_bias)

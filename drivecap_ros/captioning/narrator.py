@@ -5,27 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drivecap_ros.captioning.decoding import (
-    Decoder,
-    Sentence,
-    narration_context,
-    prefill_inputs,
-    step_inputs,
-)
+from drivecap_ros.captioning.decoding import Decoder, Search, Sentence, run
 from drivecap_ros.captioning.lexicon import read_narration
 from drivecap_ros.captioning.support import NAMES, Situation
+from drivecap_ros.captioning.text_cache import ABSENT, StepLayout
 from drivecap_ros.drive.types import Control
 from drivecap_ros.model.checkpoint import Checkpoint
-from drivecap_ros.model.features import Features, features
-from drivecap_ros.runtime.graph import Graph, Runner
+from drivecap_ros.model.config import SENTENCE_SLOTS
+from drivecap_ros.model.features import TOKENS, Features, features
+from drivecap_ros.runtime.graph import Graph
 from drivecap_ros.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
-    from torch import nn
+_BEAMS = 6
 
 
 @dataclass(frozen=True)
@@ -35,36 +29,35 @@ class Encoded:
     control: Control | None
 
 
+def _layout(checkpoint: Checkpoint) -> StepLayout:
+    return StepLayout(checkpoint.config, TOKENS, _BEAMS, feed=_BEAMS)
+
+
+def grounded_graphs(checkpoint: Checkpoint) -> list[Graph]:
+    model, key = cache(checkpoint.load), checkpoint.fingerprint()
+    blank = features(0.0, None, None)
+    inputs = blank.tokens[None], blank.queries[None]
+    return [
+        Graph("grounded-encode", key, model, inputs, output_names=("memory", "memory_bias", "forecast")),
+        _layout(checkpoint).graph("grounded-step", key, lambda: model().caption, checkpoint.vocabulary),
+    ]
+
+
 class Narrator:
     """Has no memory of earlier calls."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        model, key = cache(checkpoint.load), checkpoint.fingerprint()
-
-        def text_graph() -> nn.Module:
-            from drivecap_ros.model.text_graph import TextGraph
-
-            return TextGraph(model().caption).eval()
-
-        def load(name: str, build: Callable[[], nn.Module], *inputs: np.ndarray) -> Runner:
-            return runtime.load(Graph(f"grounded-{name}", key, build, inputs))
-
-        blank = features(0.0, None, None)
-        self._encode = load("encode", model, blank.tokens[None], blank.queries[None])
-        example = self.encode(blank)
-        self._decoder = Decoder(
-            checkpoint.vocabulary,
-            load("prefill", text_graph, *prefill_inputs(example.memory, example.bias, [0])),
-            load("step", text_graph, *step_inputs(narration_context(example.memory, example.bias))),
-        )
+        encode, step = grounded_graphs(checkpoint)
+        self._vocabulary = checkpoint.vocabulary
+        self._encode = runtime.load(encode)
+        self._decoder = Decoder(_layout(checkpoint), runtime.load(step), checkpoint.vocabulary)
 
     def encode(self, inputs: Features) -> Encoded:
         memory, bias, forecast = self._encode(inputs.tokens[None], inputs.queries[None])
         return Encoded(memory, bias.ravel(), inputs.control(forecast[0]))
 
     def narrate(self, encoded: Encoded, situation: Situation) -> Sentence:
-        context = narration_context(encoded.memory, encoded.bias)
-        return next(iter(self._decoder.search(context, situation.supports_narration)), Sentence())
+        return next(iter(self._search(encoded, situation.supports_narration)), Sentence())
 
     def narrate_whole(self, encoded: Encoded, situations: Sequence[Situation]) -> Sentence:
         """One sentence for a stretch of driving, in which everything said was true at some time."""
@@ -74,14 +67,22 @@ class Narrator:
             claims = read_narration(sentence)
             return claims <= facts and not claims.isdisjoint(NAMES.values())
 
-        context = narration_context(encoded.memory, encoded.bias)
-        return _consensus(self._decoder.search(context, supported, _CANDIDATES))
+        return _consensus(self._search(encoded, supported, count=_CANDIDATES))
 
     def explain(self, encoded: Encoded, situation: Situation, narration: str) -> Sentence:
         if not (narration and situation.causes):
             return Sentence()
-        context = self._decoder.reasoning_context(encoded.memory, encoded.bias, narration)
-        return next(iter(self._decoder.search(context, situation.supports_reasoning)), Sentence())
+        return next(iter(self._search(encoded, situation.supports_reasoning, narration)), Sentence())
+
+    def _search(
+        self, encoded: Encoded, accept: Callable[[str], bool], after: str = "", count: int = 1
+    ) -> list[Sentence]:
+        """Narrations, or reasons that come `after` one. Its padding is hidden, as in training."""
+        vocabulary = self._vocabulary
+        before = [vocabulary.start, *vocabulary.encode(after), vocabulary.end] if after else []
+        before += [ABSENT] * (-len(before) % SENTENCE_SLOTS)
+        search = Search(vocabulary, (*before, vocabulary.start), len(before) + SENTENCE_SLOTS, accept, count)
+        return run(self._decoder.start(encoded.memory, encoded.bias), [search])[0]
 
 
 _CANDIDATES = 16

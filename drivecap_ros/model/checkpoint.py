@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.config import ModelConfig
+from drivecap_ros.model import published
+from drivecap_ros.model.config import AdaptConfig, ModelConfig
 from drivecap_ros.model.vocabulary import Vocabulary
+from drivecap_ros.model.word_pieces import WordPieces
 
 if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from drivecap_ros.model.adapt import Adapt
     from drivecap_ros.model.grounded import Grounded
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 _HEADER_KEY = "drivecap"
+_HASHED_BYTES = 32 << 20
 
 
 def shipped_models() -> Path:
@@ -28,8 +35,57 @@ def shipped_models() -> Path:
     return package / "models" if (package / "models").is_dir() else package.parent / "models"
 
 
+def locate(model: str | Path) -> Path:
+    """The file meant by `grounded`, a checkpoint's path, or a folder that holds one."""
+    path = shipped_models() / "grounded" if model == "grounded" else Path(model)
+    if path.is_dir():
+        inside = path / FILE_NAME, path / published.FILE_NAME
+        path = next((file for file in inside if file.is_file()), inside[0])
+    if not path.is_file():
+        raise DrivecapError(f"{path}: no such model; give 'grounded' or the path of a checkpoint")
+    return path
+
+
+def is_ours(path: Path) -> bool:
+    return path.suffix == ".safetensors"
+
+
+def fingerprint(*files: Path) -> str:
+    """Changes with the files and with the code that runs models.
+
+    Hashing all of a large file would take longer than loading it, so its time stands for the most of it.
+    """
+    digest = hashlib.sha256()
+    for path in (*files, *sorted(Path(__file__).parent.glob("*.py"))):
+        with path.open("rb") as file:
+            digest.update(file.read(_HASHED_BYTES))
+        if (stat := path.stat()).st_size > _HASHED_BYTES:
+            digest.update(repr((stat.st_size, stat.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def read_header(path: Path) -> Checkpoint | AdaptCheckpoint:
+    """Open a file in our format, without loading its weights."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return from_header(path, file.metadata()[_HEADER_KEY])
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise DrivecapError(f"{path}: not a drivecap checkpoint, or damaged ({error})") from error
+
+
+def from_header(path: Path, text: str) -> Checkpoint | AdaptCheckpoint:
+    header = json.loads(text)
+    if header["format_version"] > FORMAT_VERSION:
+        raise DrivecapError(f"{path}: written by a newer drivecap (format {header['format_version']})")
+    if header["preset"] == "adapt":
+        return AdaptCheckpoint(path, AdaptConfig.from_json(header["config"]), WordPieces(header["vocabulary"]))
+    return Checkpoint(path, ModelConfig(**header["config"]), Vocabulary(header["vocabulary"]))
+
+
 @dataclass(frozen=True)
 class Checkpoint:
+    """Of a grounded model."""
+
     path: Path
     config: ModelConfig
     vocabulary: Vocabulary
@@ -37,27 +93,13 @@ class Checkpoint:
     @classmethod
     def open(cls, model: str | Path) -> Checkpoint:
         """Read the header of `grounded`, a checkpoint file, or a folder that holds one."""
-        path = shipped_models() / "grounded" if model == "grounded" else Path(model)
-        path = path / FILE_NAME if path.is_dir() else path
-        if not path.is_file():
-            raise DrivecapError(f"{path}: no such model; give 'grounded' or the path of a checkpoint")
-        try:
-            with safe_open(path, "numpy") as file:
-                header = json.loads(file.metadata()[_HEADER_KEY])
-            if header["format_version"] > FORMAT_VERSION:
-                raise DrivecapError(
-                    f"{path}: written by a newer drivecap (format {header['format_version']})"
-                )
-            return cls(path, ModelConfig(**header["config"]), Vocabulary(header["vocabulary"]))
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-            raise DrivecapError(f"{path}: not a drivecap checkpoint, or damaged ({error})") from error
+        path = locate(model)
+        if not (is_ours(path) and isinstance(checkpoint := read_header(path), Checkpoint)):
+            raise DrivecapError(f"{path}: this needs a grounded model")
+        return checkpoint
 
     def fingerprint(self) -> str:
-        """Changes with the weights and with the code that runs them."""
-        digest = hashlib.sha256()
-        for file in (self.path, *sorted(Path(__file__).parent.glob("*.py"))):
-            digest.update(file.read_bytes())
-        return digest.hexdigest()
+        return fingerprint(self.path)
 
     def load(self) -> Grounded:
         from safetensors.torch import load_file
@@ -65,21 +107,69 @@ class Checkpoint:
         from drivecap_ros.model.grounded import Grounded
 
         model = Grounded(self.config, len(self.vocabulary.tokens))
-        try:
-            model.load_state_dict(load_file(self.path))
-        except RuntimeError as error:
-            raise DrivecapError(f"{self.path}: {' '.join(str(error).split())}") from error
+        _fill(model, load_file(self.path), self.path)
         return model.eval()
 
     def save(self, model: Grounded) -> None:
-        from safetensors.torch import save
+        _write(self.path, model.state_dict(), _header("grounded", self.config, self.vocabulary))
 
-        header = {
-            "format_version": FORMAT_VERSION,
-            "preset": "grounded",
-            "config": asdict(self.config),
-            "vocabulary": self.vocabulary.tokens,
+
+@dataclass(frozen=True)
+class AdaptCheckpoint:
+    """Of an adapt model, in our format or the authors'."""
+
+    path: Path
+    config: AdaptConfig
+    vocabulary: WordPieces
+
+    def header(self) -> str:
+        return _header("adapt", self.config, self.vocabulary)
+
+    def fingerprint(self) -> str:
+        return f"{fingerprint(self.path)} {self.config}"
+
+    def load(self) -> Adapt:
+        import torch
+        from safetensors.torch import load_file
+
+        from drivecap_ros.model.adapt import Adapt
+
+        with torch.device("meta"):  # random weights would take seconds to draw
+            model = Adapt(self.config, len(self.vocabulary.tokens))
+        if is_ours(self.path):
+            weights = load_file(self.path)
+        else:
+            weights = published.read_weights(self.path, model.state_dict())
+        _fill(model, weights, self.path)
+        return model.eval()
+
+    def save(self, model: Adapt) -> None:
+        """Tensors that float16 holds exactly, such as all of the authors', are stored in it."""
+        weights = {
+            name: tensor.half() if tensor.half().float().equal(tensor) else tensor
+            for name, tensor in model.state_dict().items()
         }
-        partial = self.path.with_name(f".{self.path.name}.partial")
-        partial.write_bytes(save(model.state_dict(), {_HEADER_KEY: json.dumps(header)}))
-        partial.replace(self.path)
+        _write(self.path, weights, self.header())
+
+
+def _header(preset: str, config: Any, vocabulary: Vocabulary) -> str:
+    header = {"preset": preset, "config": asdict(config), "vocabulary": vocabulary.tokens}
+    return json.dumps({"format_version": FORMAT_VERSION, **header})
+
+
+def _fill(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
+    try:
+        model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
+    except RuntimeError as error:
+        raise DrivecapError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def _write(path: Path, weights: dict[str, Tensor], header: str) -> None:
+    from safetensors.torch import save
+
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(save(weights, {_HEADER_KEY: header}))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -19,6 +19,7 @@ class Vocabulary:
         self.tokens = tuple(tokens)
         self._ids = {token: index for index, token in enumerate(tokens)}
         self.pad, self.unknown, self.start, self.end, self.mask = (self._ids[token] for token in SPECIAL)
+        self.special = frozenset(self._ids[token] for token in SPECIAL)
 
     @classmethod
     def of(cls, sentences: Iterable[str], min_count: int) -> Vocabulary:

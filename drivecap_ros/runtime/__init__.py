@@ -1,1 +1,1 @@
-"""Runs fixed-shape graphs on torch or OpenVINO, and caches what it compiles."""
+"""Runs fixed-shape graphs on torch, OpenVINO or TensorRT, and caches what it compiles."""

@@ -9,11 +9,12 @@ import platform
 import sys
 import warnings
 from contextlib import redirect_stdout
+from typing import Any
 
 import numpy as np
 
-from drivecap_ros.runtime.cache import cached
-from drivecap_ros.runtime.graph import Arrays, Graph, Int8, Runner
+from drivecap_ros.runtime.cache import cached, page_out
+from drivecap_ros.runtime.graph import Graph, Int8, Loaded
 
 # Importing OpenVINO or NNCF reports usage and writes under ~/intel. Both fall back to a silent stub when
 # this package cannot be imported, in every release. The variable covers a host that imported it first.
@@ -21,11 +22,17 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
 import openvino as ov  # noqa: E402
+from openvino import opset13  # noqa: E402
 
 _log = logging.getLogger(__name__)
 
+_VERSION = 2  # raise it when this file changes what is compiled
+_LARGE = 1 << 18  # elements of a weight; the speed of smaller ones does not depend on their bytes
+
 
 class OpenVinoBackend:
+    name, device = "openvino", "cpu"
+
     def __init__(self) -> None:
         self._core = ov.Core()
         abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -35,35 +42,85 @@ class OpenVinoBackend:
         self.preferred: tuple[str, ...] = (*bf16, "int8") if platform.machine() in ("x86_64", "AMD64") else ()
         self._machine = ov.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME"), abilities
 
-    def load(self, graph: Graph, precision: str) -> Runner:
+    def load(self, graph: Graph, precision: str) -> Loaded:
+        # What is left of a quantised graph runs in bfloat16 too, where it can.
+        bf16 = precision != "fp32" and graph.allow_half and "bf16" in self.precisions
         config = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
             "ENABLE_CPU_PINNING": False,  # the cores are shared with decoding and other nodes
         }
 
-        def compile_graph() -> bytes:
+        def compile_graph() -> memoryview:
             _log.info("compiling %s for this processor (%s); this happens once", graph.name, precision)
             model = _convert(graph)
             if precision == "int8" and graph.int8:
                 model = _quantise(model, graph.int8)
+            elif not bf16:
+                _halve_weights(model)
+            model = _with_residents(model, graph, ov.Type.bf16 if bf16 else ov.Type.f32)
             blob = io.BytesIO()
             self._core.compile_model(model, "CPU", config).export_model(blob)
-            return blob.getvalue()
+            return blob.getbuffer()
 
-        signature = [(example.shape, example.dtype.name) for example in graph.inputs]
-        identity = repr((graph.key, signature, precision, config, self._machine))
+        identity = repr((_VERSION, graph.identity(), precision, config, self._machine))
         blob = cached(f"{graph.name}-{precision}", identity, compile_graph)
-        request = self._core.import_model(io.BytesIO(blob), "CPU", config).create_infer_request()
-        # Filling the request's own buffers skips the per-call dispatch, which costs more than a small graph.
-        buffers = [tensor.data for tensor in request.input_tensors]
+        content = np.frombuffer(blob, np.uint8)
+        compiled = self._core.import_model(ov.Tensor(content, shared_memory=not blob.readonly), "CPU", config)
+        page_out(blob)  # most weights have been repacked by now
+        return Loaded(_Request(compiled, graph, blob), identity)
 
-        def run(*inputs: np.ndarray) -> Arrays:
-            for buffer, array in zip(buffers, inputs, strict=True):
+
+class _Resident:
+    def __init__(self, tensor: ov.Tensor) -> None:
+        self.tensor, self.shape = tensor, tuple(tensor.shape)
+
+    @classmethod
+    def of(cls, array: Any, element: ov.Type) -> _Resident:
+        if isinstance(array, _Resident) and array.tensor.element_type == element:
+            return array
+        values = np.ascontiguousarray(array, np.float32)
+        tensor = ov.Tensor(element, values.shape)
+        if element == ov.Type.bf16:  # NumPy lacks this type, which is the upper half of a float32
+            tensor.data.view(np.uint16)[...] = (values.view(np.uint32) + 0x8000) >> 16
+        else:
+            tensor.data[...] = values
+        return cls(tensor)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        values = self.tensor.data
+        if self.tensor.element_type == ov.Type.bf16:
+            values = (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        return np.array(values, dtype)
+
+
+class _Request:
+    """Fills and reads the request's own buffers: the usual dispatch costs more than a small graph."""
+
+    def __init__(self, compiled: ov.CompiledModel, graph: Graph, blob: memoryview) -> None:
+        self._request = compiled.create_infer_request()
+        self._blob = blob  # the model points into it
+        self._inputs = [
+            (port.element_type, None if i in graph.resident_inputs else self._request.get_input_tensor(i).data)
+            for i, port in enumerate(compiled.inputs)
+        ]
+        self._outputs = range(len(compiled.outputs))
+        self._resident_outputs = {
+            i: (compiled.output(i).element_type, compiled.output(i).shape) for i in graph.resident_outputs
+        }
+
+    def __call__(self, *inputs: Any) -> tuple[Any, ...]:
+        request = self._request
+        for i, ((element, buffer), array) in enumerate(zip(self._inputs, inputs, strict=True)):
+            if buffer is None:
+                request.set_input_tensor(i, _Resident.of(array, element).tensor)
+            else:
                 buffer[...] = array
-            return request.infer().to_tuple()
-
-        return run
+        made = {i: _Resident(ov.Tensor(*form)) for i, form in self._resident_outputs.items()}
+        for i, resident in made.items():
+            request.set_output_tensor(i, resident.tensor)
+        request.infer(share_outputs=True)
+        return tuple(made.get(i) or request.get_output_tensor(i).data.copy() for i in self._outputs)
 
 
 def _convert(graph: Graph) -> ov.Model:
@@ -75,6 +132,35 @@ def _convert(graph: Graph) -> ov.Model:
         warnings.simplefilter("ignore")  # the tracer warns that shapes become constants, as they should
         traced = torch.jit.trace(module, examples, check_trace=False)
         return ov.convert_model(traced, example_input=examples, input=[list(x.shape) for x in examples])
+
+
+def _halve_weights(model: ov.Model) -> None:
+    """Store large matrices in float16 where that is exact. The arithmetic stays float32, but a decoding step
+    is bound by the bytes that it reads.
+    """
+    for node in model.get_ops():
+        if node.get_type_name() != "MatMul":
+            continue
+        constant = node.input_value(1).get_node()
+        if constant.get_type_name() != "Constant" or constant.get_element_type() != ov.Type.f32:
+            continue
+        if constant.data.size < _LARGE:
+            continue
+        with np.errstate(over="ignore"):
+            half = constant.data.astype(np.float16)
+        if np.array_equal(half, constant.data):
+            widened = opset13.convert(opset13.constant(half), ov.Type.f32)
+            node.input(1).replace_source_output(widened.output(0))
+
+
+def _with_residents(model: ov.Model, graph: Graph, element: ov.Type) -> ov.Model:
+    """Resident arrays have the type of the arithmetic, or every call would convert them."""
+    ports = ov.preprocess.PrePostProcessor(model)
+    for i in graph.resident_inputs:
+        ports.input(i).tensor().set_element_type(element)
+    for i in graph.resident_outputs:
+        ports.output(i).tensor().set_element_type(element)
+    return ports.build()
 
 
 def _quantise(model: ov.Model, int8: Int8) -> ov.Model:

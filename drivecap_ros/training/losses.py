@@ -48,7 +48,7 @@ def caption_loss(model: Grounded, vocabulary: Vocabulary, examples: Sequence[Exa
 
     encoded, memory_bias = model.encode(_stacked([example.inputs.tokens for example in examples]))
     bias = torch.cat([memory_bias.expand(-1, -1, ids.shape[1], -1), HIDDEN * ~visible[:, None]], -1)
-    states, _ = model.caption(ids.clamp(min=0), slots, bias, model.caption.memory(encoded, memory_bias))
+    states = model.caption(ids.clamp(min=0), slots, bias, model.caption.memory(encoded, memory_bias))
     learnt = targets >= 0
     total = F.cross_entropy(model.caption.word_head(states[learnt]), targets[learnt], reduction="sum")
     return total / learnt.sum().clamp(min=1)

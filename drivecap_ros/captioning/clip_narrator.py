@@ -1,0 +1,182 @@
+"""Runs the adapt model as its authors do: clips in, greedy sentences and control signals out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drivecap_ros.captioning.decoding import Decoder, Search, Sentence, mean_probability, run
+from drivecap_ros.captioning.text_cache import StepLayout, TextCache, Tokens
+from drivecap_ros.model.checkpoint import AdaptCheckpoint
+from drivecap_ros.model.config import CLIP_SIDE, AdaptConfig
+from drivecap_ros.model.word_pieces import WordPieces
+from drivecap_ros.perception.calibration import calibration_images
+from drivecap_ros.runtime.graph import Graph, Int8, Resident, Runner
+from drivecap_ros.runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from torch import nn
+
+# A processor's step is bound by reading the weights up to about this many tokens. A GPU takes all padding.
+_FEED = {"cpu": 3, "cuda": 15}
+_PAN = 3  # pixels a frame, in made-up clips
+
+
+@dataclass(frozen=True)
+class Told:
+    ids: Tokens
+    """Every slot, as the authors' code gives them."""
+    narration: str
+    reasoning: str
+    confidence: float
+
+
+class ClipNarrator:
+    """Takes `batch` clips at a time, which never affect each other. Has no memory of earlier calls."""
+
+    def __init__(self, checkpoint: AdaptCheckpoint, runtime: Runtime, batch: int = 1) -> None:
+        self.config, self._vocabulary = checkpoint.config, checkpoint.vocabulary
+        self._runners: dict[str, Runner] = {}
+        layout = _layout(self.config, batch, runtime.device)
+        for part, graph in _graphs(checkpoint, layout, self._runners).items():
+            self._runners[part] = runtime.load(graph)
+        self._decoder = Decoder(layout, self._runners["step"], self._vocabulary)
+
+    def encode(self, clips: np.ndarray) -> Resident:
+        """(batch, frames, 224, 224, 3) 8-bit RGB -> the tokens that both heads read."""
+        return self._runners["encode"](clips)[0]
+
+    def signals(self, tokens: Resident) -> dict[str, np.ndarray]:
+        """Each control signal that the model has, (batch, frames), in the authors' units."""
+        if not self.config.signals:
+            return {}
+        values = self._runners["control"](tokens)[0]
+        return {name: values[..., i] for i, name in enumerate(self.config.signals)}
+
+    def tell(self, tokens: Resident) -> list[Told]:
+        text = self._decoder.start(self._runners["prefill"](tokens)[0])
+        return generate(text, tokens.shape[0], self.config, self._vocabulary)
+
+
+def generate(text: TextCache, clips: int, config: AdaptConfig, vocabulary: WordPieces) -> list[Told]:
+    """Greedy decoding with the authors' quirks: padding is seen, and the first sentence may run on."""
+    slots = config.sentence_slots
+    limit = slots * len(config.sentences)
+
+    def padded(ids: Tokens, length: int) -> Tokens:
+        return ids + (vocabulary.pad,) * (length - len(ids))
+
+    rows: list[Tokens] = [()] * clips
+    sentences: list[list[Sentence]] = [[] for _ in rows]
+    for first_slot in range(0, limit, slots):
+        rows = [
+            (*padded(row, first_slot), vocabulary.start) if not row or row[-1] == vocabulary.end else row
+            for row in rows
+        ]
+        for clip, found in enumerate(run(text, [Search(vocabulary, row, limit) for row in rows])):
+            sentences[clip] += found
+            rows[clip] += found[0].ids if found else ()
+
+    told = []
+    for row, chosen in zip(rows, sentences, strict=True):
+        ids = (*row[:-1], vocabulary.end) if len(row) == limit else padded(row, limit)
+        parts = dict(zip(config.sentences, map(vocabulary.decode, (ids[:slots], ids[slots:])), strict=False))
+        told.append(Told(ids, parts.get("narration", ""), parts.get("reasoning", ""), mean_probability(*chosen)))
+    return told
+
+
+def adapt_graphs(checkpoint: AdaptCheckpoint) -> list[Graph]:
+    """The graphs for one clip on a GPU, for export. Their probes run on torch."""
+    runners: dict[str, Runner] = {}
+    graphs = _graphs(checkpoint, _layout(checkpoint.config, 1, "cuda"), runners)
+    runtime = Runtime("torch", "fp32")
+    runners.update({part: runtime.load(graphs[part]) for part in ("encode", "prefill")})
+    return list(graphs.values())
+
+
+def made_up_clips(frames: int) -> list[np.ndarray]:
+    """Pans across drawn scenes, from bright to dark."""
+    return [
+        np.stack([scene[:, i * _PAN : i * _PAN + CLIP_SIDE] for i in range(frames)])
+        for scene in calibration_images(CLIP_SIDE + _PAN * frames, CLIP_SIDE)[::3]
+    ]
+
+
+def _layout(config: AdaptConfig, batch: int, device: str) -> StepLayout:
+    # Where the first sentence sees the second, it has been written before there is one.
+    cross = config.cross_attention == "forward"
+    return StepLayout(config.heads, config.tokens, 1, _FEED[device], batch, config.sentence_slots, cross)
+
+
+def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, Runner]) -> dict[str, Graph]:
+    """In the order of loading: a graph's probe is what those before it, in `loaded`, make of a clip."""
+    config, vocabulary, key = checkpoint.config, checkpoint.vocabulary, checkpoint.fingerprint()
+    model = cache(checkpoint.load)
+
+    def module(part: str) -> Callable[[], nn.Module]:
+        def build() -> nn.Module:
+            from drivecap_ros.model.graph_modules import Encode, Prefill, Signals
+
+            return {"encode": Encode, "prefill": Prefill, "control": Signals}[part](model())
+
+        return build
+
+    @cache
+    def clips() -> list[tuple[np.ndarray]]:
+        return [(np.stack([clip] * layout.clips),) for clip in made_up_clips(config.frames)]
+
+    @cache
+    def tokens() -> tuple[Any, ...]:
+        return loaded["encode"](*clips()[0])
+
+    def first_step() -> Sequence[Any]:
+        fed: list[Any] = []
+
+        def note(*inputs: Any) -> tuple[None, ...]:
+            fed.extend(inputs)
+            return (None,) * 5
+
+        memory, empty = loaded["prefill"](*tokens())[0], layout.keys_values(layout.places)
+        TextCache(layout, note, vocabulary.mask, memory, empty).predict([[(vocabulary.start,)]] * layout.clips)
+        return fed
+
+    pixels = np.zeros((layout.clips, config.frames, CLIP_SIDE, CLIP_SIDE, 3), np.uint8)
+    shared = np.zeros((layout.clips, config.tokens, config.heads.token_width), np.float32)
+    graphs = {
+        "encode": Graph(
+            "adapt-encode",
+            key,
+            module("encode"),
+            (pixels,),
+            int8=Int8(clips, by_default=False),
+            probe=lambda: clips()[0],
+            resident_outputs=(0,),
+            output_names=("tokens",),
+        ),
+        "prefill": Graph(
+            "adapt-prefill",
+            key,
+            module("prefill"),
+            (shared,),
+            probe=tokens,
+            resident_inputs=(0,),
+            resident_outputs=(0,),
+            output_names=("memory",),
+        ),
+        "step": replace(layout.graph("adapt-step", key, lambda: model().caption, vocabulary), probe=first_step),
+    }
+    if config.signals:
+        graphs["control"] = Graph(
+            "adapt-control",
+            key,
+            module("control"),
+            (shared,),
+            probe=tokens,
+            resident_inputs=(0,),
+            output_names=("signals",),
+        )
+    return {part: replace(graph, allow_half=True) for part, graph in graphs.items()}

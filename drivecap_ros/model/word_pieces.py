@@ -1,0 +1,64 @@
+"""The text of the adapt model: bert-base-uncased's word pieces, joined as the authors join them."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.model.vocabulary import SPECIAL, Vocabulary
+
+FILE_NAME = "vocab.txt"
+_REPOSITORY, _REVISION = "google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594"
+_EMOJI = re.compile("[\U0001f300-\U0001f64f\U0001f680-\U0001f6ff\U0001f1e0-\U0001f1ff]")
+_JOINS = (
+    (" ##", ""),
+    *((f" {mark}", mark) for mark in ".?!,"),
+    (" ' ", "'"),
+    (" do not", " don't"),
+    *((f" {ending}", ending) for ending in ("n't", "'m", "'s", "'ve", "'re")),
+)
+
+
+class WordPieces(Vocabulary):
+    @classmethod
+    def beside(cls, checkpoint: Path) -> WordPieces:
+        """From the file beside a checkpoint, else from the hub, whose copy is kept after the first time."""
+        path = checkpoint.with_name(FILE_NAME)
+        path = path if path.is_file() else _download(checkpoint)
+        try:
+            return cls(path.read_text("utf-8").removesuffix("\n").split("\n"))
+        except (KeyError, UnicodeError) as error:
+            raise DrivecapError(f"{path}: not a BERT vocabulary ({error})") from error
+
+    def encode(self, sentence: str) -> list[int]:
+        text = _EMOJI.sub("", html.unescape(sentence))
+        return self._tokeniser.encode(text, add_special_tokens=False).ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        text = " ".join(token for index in ids if (token := self.tokens[index]) not in SPECIAL)
+        for apart, joined in _JOINS:
+            text = text.replace(apart, joined)
+        return text
+
+    @cached_property
+    def _tokeniser(self) -> Any:
+        from tokenizers import BertWordPieceTokenizer
+
+        return BertWordPieceTokenizer(self._ids, lowercase=True)
+
+
+def _download(checkpoint: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:  # with a pinned revision, a cached file is used without asking the network
+        return Path(hf_hub_download(_REPOSITORY, FILE_NAME, revision=_REVISION))
+    except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
+        cause = str(error).strip().partition("\n")[0]
+        raise DrivecapError(
+            f"cannot download {FILE_NAME} of {_REPOSITORY} ({cause}); put a copy beside {checkpoint}"
+        ) from error
