@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from drivecap_ros.drive.types import Caption, Window
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording, open_recording
-from drivecap_ros.sources.windows import windows
+from drivecap_ros.sources.windows import whole_window, windows
 
 if TYPE_CHECKING:
     from drivecap_ros.captioning.captioner import Captioner
@@ -69,7 +69,9 @@ def caption_recording(
 
     captioner.reset()
     # Closing stops the decoding thread before the recording is closed under it.
-    with closing(windows(recording, captioner.spec, rate)) as source:
+    spec = captioner.spec
+    cut = whole_window(recording, spec) if whole and spec.clip else windows(recording, spec, rate)
+    with closing(cut) as source:
         if whole:
             yield captioner.summarise(reported(source))
         else:

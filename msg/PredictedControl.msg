@@ -6,7 +6,8 @@ std_msgs/Header header
 # Rises if a field ever changes its meaning.
 uint8 version 1
 
-# Seconds from header.stamp; negative ones lie inside the window. The three arrays have one length.
+# Seconds from header.stamp; negative ones lie inside the window. The arrays below have this length,
+# or are empty if the model was not trained to give that signal.
 float32[] offsets
 
 # Metres a second, negative in reverse.

@@ -11,3 +11,7 @@ uint32 long_side
 
 # How far back motion is wanted.
 float64 motion_seconds
+
+# Frames as ADAPT takes them: each is its central square, long_side wide, and they spread evenly over a
+# history that is still shorter than the offsets.
+bool clip

@@ -1,35 +1,67 @@
-"""Window in, caption out."""
+"""Window in, caption out, with either model."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
-from drivecap_ros.captioning.decoding import Sentence, mean_probability
-from drivecap_ros.captioning.narrator import Narrator
-from drivecap_ros.captioning.steadiness import SteadyText
-from drivecap_ros.captioning.support import Situation, kinds_cited, motion_facts
-from drivecap_ros.captioning.whole import tell_whole
-from drivecap_ros.drive import kinematics
+from drivecap_ros.captioning import adapt_captioner, grounded_captioner
+from drivecap_ros.captioning.adapt_captioner import AdaptCaptioner
+from drivecap_ros.captioning.grounded_captioner import GroundedCaptioner
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Caption, Control, Motion, Window, WindowSpec
-from drivecap_ros.model.checkpoint import Checkpoint
-from drivecap_ros.model.features import MOTION_SECONDS, features
-from drivecap_ros.perception.scene import DEFAULT_DETECTOR, FRAME_OFFSETS, LONG_SIDE, Perception
+from drivecap_ros.drive.types import Caption, Window, WindowSpec
+from drivecap_ros.model import published, word_pieces
+from drivecap_ros.model.checkpoint import (
+    AdaptCheckpoint,
+    Checkpoint,
+    fingerprint,
+    from_header,
+    is_ours,
+    locate,
+    read_header,
+)
+from drivecap_ros.runtime.cache import cached
 from drivecap_ros.runtime.runtime import Runtime
 
-_JUMP_SECONDS = 3.0
+
+def open_checkpoint(model: str | Path) -> Checkpoint | AdaptCheckpoint:
+    """Any checkpoint, without its weights. Only torch can read the authors', so what it finds is cached."""
+    path = locate(model)
+    if is_ours(path):
+        return read_header(path)
+
+    def header() -> bytes:
+        config = published.read_config(path)
+        return AdaptCheckpoint(path, config, word_pieces.WordPieces.beside(path)).header().encode()
+
+    near = (*published.option_files(path), path.with_name(word_pieces.FILE_NAME))
+    identity = fingerprint(path, *(file for file in near if file.is_file()))
+    return from_header(path, str(cached("adapt-header", identity, header), "utf-8"))
 
 
-def window_spec(model: str | Path = "grounded") -> WindowSpec:
+def window_spec(model: str | Path = "grounded", window_seconds: float | None = None) -> WindowSpec:
     """What `model` needs in a window, found without loading its weights."""
-    Checkpoint.open(model)
-    return WindowSpec(tuple(FRAME_OFFSETS), LONG_SIDE, MOTION_SECONDS)
+    return _spec(open_checkpoint(model), window_seconds)
+
+
+def _spec(checkpoint: Checkpoint | AdaptCheckpoint, seconds: float | None) -> WindowSpec:
+    if isinstance(checkpoint, AdaptCheckpoint):
+        return adapt_captioner.clip_spec(checkpoint.config.frames, seconds)
+    if seconds is not None:
+        raise DrivecapError("only an adapt model has a window length to choose")
+    return grounded_captioner.SPEC
+
+
+def load_model(
+    checkpoint: Checkpoint | AdaptCheckpoint, runtime: Runtime, detector: str | None = None
+) -> GroundedCaptioner | AdaptCaptioner:
+    if isinstance(checkpoint, AdaptCheckpoint):
+        return AdaptCaptioner(checkpoint, runtime)
+    return GroundedCaptioner(checkpoint, runtime, detector)
 
 
 class Captioner:
-    """Captions one drive's windows in order. It remembers tracks and text, and forgets when time jumps."""
+    """Captions one drive's windows in order. `detector` is for grounded, and `window_seconds` for adapt."""
 
     def __init__(
         self,
@@ -38,68 +70,20 @@ class Captioner:
         backend: str = "auto",
         precision: str = "auto",
         detector: str | None = None,
+        window_seconds: float | None = None,
     ) -> None:
-        self.spec = window_spec(model)
+        checkpoint = open_checkpoint(model)
+        self.spec = _spec(checkpoint, window_seconds)
         self.runtime = Runtime(backend, precision)
-        self._perception = Perception(self.runtime, detector or DEFAULT_DETECTOR)
-        self._narrator = Narrator(Checkpoint.open(model), self.runtime)
-        self.reset()
+        self._model = load_model(checkpoint, self.runtime, detector)
 
     def reset(self) -> None:
-        self._perception.reset()
-        self._text = SteadyText()
-        self._last_t: float | None = None
+        """Forget earlier windows. That also happens when time jumps."""
+        self._model.reset()
 
     def caption(self, window: Window) -> Caption:
-        situation = self._observe(window)
-        encoded = self._narrator.encode(
-            features(window.t, window.motion, situation.action, situation.possible_causes)
-        )
-        self._text.update(
-            window.t,
-            situation,
-            lambda: self._narrator.narrate(encoded, situation),
-            lambda narration: self._narrator.explain(encoded, situation, narration),
-        )
-        sentences = self._text.narration, self._text.reasoning
-        return _caption(window.t, window.motion, situation, sentences, encoded.control)
+        return self._model.caption(window)
 
     def summarise(self, windows: Iterable[Window]) -> Caption:
-        """One caption for all of `windows`, with the forecast at their end."""
-        self.reset()
-        situations: list[Situation] = []
-        motion: Motion | None = None
-        window = None
-        for window in windows:
-            situations.append(self._observe(window))
-            if window.motion is not None:
-                motion = kinematics.join(motion, window.motion)
-        if window is None:
-            raise DrivecapError("there are no frames to caption")
-        situation, *sentences = tell_whole(self._narrator, motion, situations)
-        control = self._narrator.encode(features(window.t, window.motion, situations[-1].action)).control
-        return _caption(window.t, window.motion, situation, sentences, control)
-
-    def _observe(self, window: Window) -> Situation:
-        if self._last_t is not None and not 0 <= window.t - self._last_t <= _JUMP_SECONDS:
-            self.reset()
-        self._last_t = window.t
-        scene = self._perception.observe(window)
-        if window.motion is None:
-            return Situation(scene.apparent, motion_facts(scene.apparent), scene.evidence)
-        return replace(Situation.of(kinematics.states(window.motion)[-1]), evidence=scene.evidence)
-
-
-def _caption(
-    t: float,
-    motion: Motion | None,
-    situation: Situation,
-    sentences: Sequence[Sentence],
-    control: Control | None,
-) -> Caption:
-    narration, reasoning = sentences
-    kinds = kinds_cited(reasoning.text)
-    cited = tuple(seen for seen in situation.evidence if seen.kind in kinds)
-    confidence = mean_probability(*sentences) * min((seen.score for seen in cited), default=1.0)
-    speed = None if motion is None else float(motion.speed[-1])
-    return Caption(t, situation.action, narration.text, reasoning.text, confidence, cited, control, speed)
+        """One caption for all of `windows`. If `spec.clip`, that is one window, which spans the input."""
+        return self._model.summarise(windows)

@@ -14,7 +14,6 @@ from drivecap_ros.captioning.text_cache import StepLayout, TextCache, Tokens
 from drivecap_ros.model.checkpoint import AdaptCheckpoint
 from drivecap_ros.model.config import CLIP_SIDE, AdaptConfig
 from drivecap_ros.model.word_pieces import WordPieces
-from drivecap_ros.perception.calibration import calibration_images
 from drivecap_ros.runtime.graph import Graph, Int8, Resident, Runner
 from drivecap_ros.runtime.runtime import Runtime
 
@@ -85,25 +84,23 @@ def generate(text: TextCache, clips: int, config: AdaptConfig, vocabulary: WordP
     for row, chosen in zip(rows, sentences, strict=True):
         ids = (*row[:-1], vocabulary.end) if len(row) == limit else padded(row, limit)
         parts = dict(zip(config.sentences, map(vocabulary.decode, (ids[:slots], ids[slots:])), strict=False))
-        told.append(Told(ids, parts.get("narration", ""), parts.get("reasoning", ""), mean_probability(*chosen)))
+        told.append(
+            Told(ids, parts.get("narration", ""), parts.get("reasoning", ""), mean_probability(*chosen))
+        )
     return told
 
 
-def adapt_graphs(checkpoint: AdaptCheckpoint) -> list[Graph]:
-    """The graphs for one clip on a GPU, for export. Their probes run on torch."""
-    runners: dict[str, Runner] = {}
-    graphs = _graphs(checkpoint, _layout(checkpoint.config, 1, "cuda"), runners)
-    runtime = Runtime("torch", "fp32")
-    runners.update({part: runtime.load(graphs[part]) for part in ("encode", "prefill")})
-    return list(graphs.values())
+def _panned(scene: np.ndarray, frames: int, batch: int) -> np.ndarray:
+    """Clips that slide across a scene, each from another start."""
+    wide = np.tile(scene, (1, 2, 1))
+    lefts = _PAN * (np.arange(batch)[:, None] + np.arange(frames)) % CLIP_SIDE
+    return np.array([[wide[:, left : left + CLIP_SIDE] for left in row] for row in lefts])
 
 
-def made_up_clips(frames: int) -> list[np.ndarray]:
-    """Pans across drawn scenes, from bright to dark."""
-    return [
-        np.stack([scene[:, i * _PAN : i * _PAN + CLIP_SIDE] for i in range(frames)])
-        for scene in calibration_images(CLIP_SIDE + _PAN * frames, CLIP_SIDE)[::3]
-    ]
+def _probe_scene() -> np.ndarray:
+    random = np.random.RandomState(0)
+    blocks = random.randint(0, 224, (CLIP_SIDE // 16, CLIP_SIDE // 16, 3)).repeat(16, 0).repeat(16, 1)
+    return (blocks + random.randint(0, 32, blocks.shape)).astype(np.uint8)
 
 
 def _layout(config: AdaptConfig, batch: int, device: str) -> StepLayout:
@@ -125,13 +122,18 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
 
         return build
 
-    @cache
-    def clips() -> list[tuple[np.ndarray]]:
-        return [(np.stack([clip] * layout.clips),) for clip in made_up_clips(config.frames)]
+    def clips() -> tuple[np.ndarray]:
+        return (_panned(_probe_scene(), config.frames, layout.clips),)
+
+    def calibration() -> list[tuple[np.ndarray]]:
+        from drivecap_ros.perception.calibration import calibration_images
+
+        scenes = calibration_images(CLIP_SIDE, CLIP_SIDE)[::3]
+        return [(_panned(scene, config.frames, layout.clips),) for scene in scenes]
 
     @cache
     def tokens() -> tuple[Any, ...]:
-        return loaded["encode"](*clips()[0])
+        return loaded["encode"](*clips())
 
     def first_step() -> Sequence[Any]:
         fed: list[Any] = []
@@ -141,7 +143,9 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             return (None,) * 5
 
         memory, empty = loaded["prefill"](*tokens())[0], layout.keys_values(layout.places)
-        TextCache(layout, note, vocabulary.mask, memory, empty).predict([[(vocabulary.start,)]] * layout.clips)
+        TextCache(layout, note, vocabulary.mask, memory, empty).predict(
+            [[(vocabulary.start,)]] * layout.clips
+        )
         return fed
 
     pixels = np.zeros((layout.clips, config.frames, CLIP_SIDE, CLIP_SIDE, 3), np.uint8)
@@ -152,8 +156,8 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             key,
             module("encode"),
             (pixels,),
-            int8=Int8(clips, by_default=False),
-            probe=lambda: clips()[0],
+            int8=Int8(calibration, by_default=False),
+            probe=clips,
             resident_outputs=(0,),
             output_names=("tokens",),
         ),
@@ -167,7 +171,9 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             resident_outputs=(0,),
             output_names=("memory",),
         ),
-        "step": replace(layout.graph("adapt-step", key, lambda: model().caption, vocabulary), probe=first_step),
+        "step": replace(
+            layout.graph("adapt-step", key, lambda: model().caption, vocabulary), probe=first_step
+        ),
     }
     if config.signals:
         graphs["control"] = Graph(

@@ -29,28 +29,18 @@ class Encoded:
     control: Control | None
 
 
-def _layout(checkpoint: Checkpoint) -> StepLayout:
-    return StepLayout(checkpoint.config, TOKENS, _BEAMS, feed=_BEAMS)
-
-
-def grounded_graphs(checkpoint: Checkpoint) -> list[Graph]:
-    model, key = cache(checkpoint.load), checkpoint.fingerprint()
-    blank = features(0.0, None, None)
-    inputs = blank.tokens[None], blank.queries[None]
-    return [
-        Graph("grounded-encode", key, model, inputs, output_names=("memory", "memory_bias", "forecast")),
-        _layout(checkpoint).graph("grounded-step", key, lambda: model().caption, checkpoint.vocabulary),
-    ]
-
-
 class Narrator:
     """Has no memory of earlier calls."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
-        encode, step = grounded_graphs(checkpoint)
+        model, key = cache(checkpoint.load), checkpoint.fingerprint()
         self._vocabulary = checkpoint.vocabulary
-        self._encode = runtime.load(encode)
-        self._decoder = Decoder(_layout(checkpoint), runtime.load(step), checkpoint.vocabulary)
+        blank = features(0.0, None, None)
+        inputs, outputs = (blank.tokens[None], blank.queries[None]), ("memory", "memory_bias", "forecast")
+        self._encode = runtime.load(Graph("grounded-encode", key, model, inputs, output_names=outputs))
+        layout = StepLayout(checkpoint.config, TOKENS, _BEAMS, feed=_BEAMS)
+        step = runtime.load(layout.graph("grounded-step", key, lambda: model().caption, self._vocabulary))
+        self._decoder = Decoder(layout, step, self._vocabulary)
 
     def encode(self, inputs: Features) -> Encoded:
         memory, bias, forecast = self._encode(inputs.tokens[None], inputs.queries[None])

@@ -119,7 +119,10 @@ class TextCache:
         for start in range(0, max(1, *map(len, unfed)), layout.feed):  # only the last step's [MASK]s count
             ids, slots, write, bias = (array.copy() for array in self._blank)
             for clip, tokens in enumerate(unfed):
-                columns = *enumerate(tokens[start : start + layout.feed]), *enumerate(masks[clip], layout.feed)
+                columns = (
+                    *enumerate(tokens[start : start + layout.feed]),
+                    *enumerate(masks[clip], layout.feed),
+                )
                 for column, (token, slot, place) in columns:
                     ids[clip, column], slots[clip, column], write[clip, 0, place, column] = token, slot, 1
                     bias[clip, 0, column, layout.memory_tokens :] = self._sees[clip, place]

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .jsonl, .csv, .srt, .vtt or overlay .mp4 file; may be repeated (default: print a timeline)",
     )
     add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
+    add("--window", type=float, metavar="SECONDS", help="how far back an adapt model looks (default: 5)")
     add("--whole", action="store_true", help="one caption for each whole input")
 
     add = parser.add_argument_group("camera and motion").add_argument

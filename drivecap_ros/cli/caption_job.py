@@ -43,7 +43,11 @@ def run_job(args: argparse.Namespace) -> None:
         from drivecap_ros.captioning.captioner import Captioner
 
         captioner = Captioner(
-            args.model, backend=args.backend, precision=args.precision, detector=args.detector
+            args.model,
+            backend=args.backend,
+            precision=args.precision,
+            detector=args.detector,
+            window_seconds=args.window,
         )
         results = [_captioned(recording, captioner, args) for recording in recordings]
         for path in args.inputs[_KEPT_OPEN:]:

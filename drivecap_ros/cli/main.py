@@ -15,7 +15,7 @@ from typing import NoReturn
 from drivecap_ros.drive.errors import DrivecapError
 
 # Each is a module here, with add_arguments(parser) and run(args). They import what is heavy only in run().
-_COMMANDS = ("caption", "train", "evaluate")
+_COMMANDS = ("caption", "train", "evaluate", "export")
 _KILLED = 128  # a shell reports death by a signal as this plus the signal's number
 
 

@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import deque
+from contextlib import suppress
 
 import cv2
 import numpy as np
+import PIL.Image
 
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Frame, Image, Motion, MotionSample, RawFrame, Series, Window, WindowSpec
 
 STALE_SECONDS = 2.0
 """Motion older than this says nothing about now. It leaves room for a 1 Hz receiver to be late."""
 _LEAD_SECONDS = 5.0  # how far motion may run ahead of the camera, whose frames take longer to arrive
 _SAME_TIME = 1e-4
+_MOST_OBLONG = 100
 
 
 def shrink(image: Image, long_side: int) -> Image:
@@ -26,6 +30,21 @@ def shrink(image: Image, long_side: int) -> Image:
     # Area averaging is several times slower, and only needed where bilinear would skip pixels.
     method = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
     return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)
+
+
+def centre_square(image: Image, side: int) -> Image:
+    """Scale the short side to `side` and cut out the middle, to the same pixels as ADAPT's authors get."""
+    height, width = image.shape[:2]
+    if height == width == side:
+        return image
+    short = min(height, width)
+    if max(height, width) > _MOST_OBLONG * short:
+        raise DrivecapError(f"a frame of {width} x {height} pixels is too narrow to scale")
+    width, height = side * width // short, side * height // short
+    # OpenCV's filters are not the same: up to 60 grey levels off.
+    scaled = PIL.Image.fromarray(image).resize((width, height), PIL.Image.Resampling.BILINEAR)
+    left, top = round((width - side) / 2), round((height - side) / 2)
+    return np.asarray(scaled.crop((left, top, left + side, top + side)))
 
 
 class _Signal:
@@ -58,7 +77,7 @@ class _Signal:
 class WindowBuffer:
     """Takes frames and motion as they come, and gives the window that ends at the newest frame.
 
-    Only frames that enter a window are decoded, each once. When a stream's time runs backwards, as
+    No frame is decoded twice, and most only if they enter a window. When a stream's time runs backwards, as
     when a bag loops, its history is dropped.
     """
 
@@ -76,6 +95,9 @@ class WindowBuffer:
             self._frames.pop()
         self._frames.append(frame)
         del self._frames[: self._index_at(frame.t + self.spec.frame_offsets[0])]
+        if self.spec.clip:  # seconds of whole frames could take gigabytes
+            with suppress(DrivecapError):  # it is raised again if a window needs the frame
+                self._frames[-1] = self._reduced(frame)
 
     def add_motion(self, sample: MotionSample) -> None:
         self._speed.add(sample.t, sample.speed)
@@ -87,7 +109,8 @@ class WindowBuffer:
         if not self._frames:
             return None
         t = self._frames[-1].t
-        frames = tuple(self._decoded(self._index_at(t + offset)) for offset in self.spec.frame_offsets)
+        scale = self.spec.offset_scale(t - self._frames[0].t)
+        frames = tuple(self._decoded(self._index_at(t + scale * lag)) for lag in self.spec.frame_offsets)
         return Window(t, frames, self.motion(t))
 
     def motion(self, t: float) -> Motion | None:
@@ -110,10 +133,14 @@ class WindowBuffer:
         """The last frame at or before `t`, else the first."""
         return max(0, bisect_right(self._frames, t + _SAME_TIME, key=lambda frame: frame.t) - 1)
 
+    def _reduced(self, frame: RawFrame) -> Frame:
+        reduce = centre_square if self.spec.clip else shrink
+        return Frame(frame.t, reduce(frame.load(), self.spec.long_side))
+
     def _decoded(self, index: int) -> Frame:
         frame = self._frames[index]
         if isinstance(frame, RawFrame):
             del self._frames[index]
-            frame = Frame(frame.t, shrink(frame.load(), self.spec.long_side))
+            frame = self._reduced(frame)
             self._frames.insert(index, frame)
         return frame

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,6 +113,14 @@ class WindowSpec:
     long_side: int
     """Larger frames are shrunk to this many pixels, keeping their shape."""
     motion_seconds: float
+    clip: bool = False
+    """Frames as ADAPT takes them: each is its central square, `long_side` wide, and they spread evenly over
+    a history that is still shorter than the offsets.
+    """
+
+    def offset_scale(self, history: Any) -> Any:
+        """What the offsets are multiplied by, `history` seconds after the first frame."""
+        return np.minimum(history / -self.frame_offsets[0], 1) if self.clip and self.frame_offsets[0] else 1
 
 
 @dataclass(frozen=True)
@@ -126,7 +134,10 @@ class Window:
 
 @dataclass(frozen=True)
 class Control:
-    """Speed and change of heading at `offsets` seconds from the caption's time."""
+    """Speed and change of heading at `offsets` seconds from the caption's time.
+
+    A signal that the model was not trained to give is empty.
+    """
 
     offsets: tuple[float, ...]
     speed: tuple[float, ...]

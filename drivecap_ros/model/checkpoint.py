@@ -9,8 +9,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from safetensors import SafetensorError, safe_open
-
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model import published
 from drivecap_ros.model.config import AdaptConfig, ModelConfig
@@ -66,6 +64,8 @@ def fingerprint(*files: Path) -> str:
 
 def read_header(path: Path) -> Checkpoint | AdaptCheckpoint:
     """Open a file in our format, without loading its weights."""
+    from safetensors import SafetensorError, safe_open
+
     try:
         with safe_open(path, "numpy") as file:
             return from_header(path, file.metadata()[_HEADER_KEY])
@@ -78,7 +78,9 @@ def from_header(path: Path, text: str) -> Checkpoint | AdaptCheckpoint:
     if header["format_version"] > FORMAT_VERSION:
         raise DrivecapError(f"{path}: written by a newer drivecap (format {header['format_version']})")
     if header["preset"] == "adapt":
-        return AdaptCheckpoint(path, AdaptConfig.from_json(header["config"]), WordPieces(header["vocabulary"]))
+        return AdaptCheckpoint(
+            path, AdaptConfig.from_json(header["config"]), WordPieces(header["vocabulary"])
+        )
     return Checkpoint(path, ModelConfig(**header["config"]), Vocabulary(header["vocabulary"]))
 
 
@@ -126,7 +128,7 @@ class AdaptCheckpoint:
         return _header("adapt", self.config, self.vocabulary)
 
     def fingerprint(self) -> str:
-        return f"{fingerprint(self.path)} {self.config}"
+        return f"{fingerprint(self.path)} {self.config} {len(self.vocabulary.tokens)}"
 
     def load(self) -> Adapt:
         import torch

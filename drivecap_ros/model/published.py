@@ -71,7 +71,9 @@ def read_config(path: Path) -> AdaptConfig:
     shapes = {name: tuple(tensor.shape) for name, tensor in _tensors(path, lazily=True).items()}
     options = _options(path)
     if options.get("use_car_sensor"):
-        raise DrivecapError(f"{path}: trained with signals as an input (use_car_sensor), which is not supported")
+        raise DrivecapError(
+            f"{path}: trained with signals as an input (use_car_sensor), which is not supported"
+        )
     if options.get("only_signal"):
         raise DrivecapError(f"{path}: trained without captions (only_signal)")
     try:
@@ -143,7 +145,9 @@ def _config(shapes: Mapping[str, tuple[int, ...]], options: Mapping[str, Any]) -
         frames=frames,
         swin_width=swin_width,
         swin_depths=tuple(depth(f"swin.backbone.layers.{stage}.blocks.") for stage in range(4)),
-        heads=ModelConfig(token_width, width, width // _HEAD_WIDTH, inner, *layers, AdaptConfig.heads.dropout),
+        heads=ModelConfig(
+            token_width, width, width // _HEAD_WIDTH, inner, *layers, AdaptConfig.heads.dropout
+        ),
         signals=_signals(shapes, options),
         sentences=sentences,
         sentence_slots=options.get("max_gen_length", SENTENCE_SLOTS),

@@ -63,11 +63,12 @@ def spec_message(spec: WindowSpec) -> msg.WindowSpec:
         frame_offsets=array("d", spec.frame_offsets),
         long_side=spec.long_side,
         motion_seconds=float(spec.motion_seconds),
+        clip=spec.clip,
     )
 
 
 def spec_from(message: msg.WindowSpec) -> WindowSpec:
-    return WindowSpec(tuple(message.frame_offsets), message.long_side, message.motion_seconds)
+    return WindowSpec(tuple(message.frame_offsets), message.long_side, message.motion_seconds, message.clip)
 
 
 def window_message(live: LiveWindow) -> msg.Window:
@@ -153,6 +154,6 @@ def caption_from(message: msg.DrivingCaption) -> Caption:
         message.reasoning,
         message.confidence,
         evidence,
-        Control(*map(tuple, series)) if all(series) else None,
+        Control(*map(tuple, series)) if series[0] else None,
         None if math.isnan(message.speed) else message.speed,
     )

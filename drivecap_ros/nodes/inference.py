@@ -25,15 +25,18 @@ class InferenceNode(Node):
 
     def __init__(self, stack: ExitStack, subscribe: bool = True) -> None:
         super().__init__("inference", namespace=NAMESPACE)
-        model = declare(self, "model", "grounded", "A shipped model's name, or a checkpoint's folder.")
+        model = declare(self, "model", "grounded", "A shipped model's name, or a checkpoint's path.")
         backend = declare(self, "backend", "auto", "What runs the model.", choices=BACKENDS)
         precision = declare(self, "precision", "auto", "The lowest precision to use.", choices=PRECISIONS)
         detector = declare(self, "detector", DEFAULT_DETECTOR, "A Hugging Face detector's name or folder.")
+        seconds = declare(self, "window_seconds", 0.0, "How far back an adapt model looks; 0 is its default.")
         self._model_name = Path(model).name
         self._text = ""
 
         self.get_logger().info(f"loading {model}")
-        self._captioner = Captioner(model, backend=backend, precision=precision, detector=detector)
+        self._captioner = Captioner(
+            model, backend=backend, precision=precision, detector=detector, window_seconds=seconds or None
+        )
         self._captions = self.create_publisher(msg.DrivingCaption, "caption", RESULTS)
         self._controls = self.create_publisher(msg.PredictedControl, "control", RESULTS)
         self._worker = stack.enter_context(Worker(self, self._caption))

@@ -64,8 +64,8 @@ def _readouts(caption: Caption) -> tuple[_Readout, ...]:
     readouts = []
     if caption.speed is not None:
         readouts.append(_Readout(round(caption.speed * KMH_PER_MPS), "measured", _WHITE))
-    if control := furthest_control(caption):
-        offset, speed, _ = control
+    offset, speed, _ = furthest_control(caption) or (0, None, None)
+    if speed is not None:
         label = f"predicted, {offset:g} s" if offset > 0 else "estimated"
         readouts.append(_Readout(round(speed * KMH_PER_MPS), label, _BLUE))
     return tuple(readouts)

@@ -77,7 +77,7 @@ class Detector:
             keep_float=(r"^(?!.*backbone).*",),
         )
         example = np.zeros((1, HEIGHT, WIDTH, 3), np.uint8)
-        self._run = runtime.load(Graph("detector", key, build, (example,), allow_bf16=True, int8=int8))
+        self._run = runtime.load(Graph("detector", key, build, (example,), allow_half=True, int8=int8))
 
     def detect(self, image: Image) -> list[Detection]:
         """Surest first, with boxes as fractions of the whole image."""

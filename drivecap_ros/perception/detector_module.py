@@ -28,11 +28,14 @@ class DetectorModule(torch.nn.Module):
             cause = str(error).strip().partition("\n")[0]
             raise DrivecapError(f"cannot load {folder} as an object detector: {cause}") from error
         normalise = settings.get("do_normalize", True)
-        self.mean = 255 * torch.tensor(settings.get("image_mean", [0.485, 0.456, 0.406]) if normalise else 0)
-        self.std = 255 * torch.tensor(settings.get("image_std", [0.229, 0.224, 0.225]) if normalise else 1)
+        mean = settings.get("image_mean", [0.485, 0.456, 0.406]) if normalise else 0.0
+        std = settings.get("image_std", [0.229, 0.224, 0.225]) if normalise else 1.0
+        # As buffers, these follow the weights to another device or precision.
+        self.mean, self.std = (torch.nn.Buffer(255.0 * torch.tensor(values)) for values in (mean, std))
         names = self.model.config.id2label or {}
         labels = [label.lower().replace("_", " ") for _, label in sorted(names.items())]
-        self.members = torch.tensor([[float(label in group) for group in groups] for label in labels])
+        members = [[float(label in group) for group in groups] for label in labels]
+        self.members = torch.nn.Buffer(torch.tensor(members))
         # A detector that is blind to cars or people would report a clear road.
         known = [group for group, count in zip(groups, self.members.sum(0), strict=True) if count]
         for needed in ("car", "person"):
@@ -46,10 +49,12 @@ class DetectorModule(torch.nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """(1, height, width, 3) RGB -> scores (queries, groups) and centre-size boxes (queries, 4)."""
-        output = self.model(pixel_values=((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2))
-        logits = output.logits[0].float()
-        taller = torch.tensor([1, 1 + 2 * self.margin] * 2)
-        boxes = output.pred_boxes[0].float() * taller - torch.tensor([0, self.margin, 0, 0])
+        normalised = (pixels.to(self.mean.dtype) - self.mean) / self.std
+        output = self.model(pixel_values=normalised.permute(0, 3, 1, 2))
+        logits = output.logits[0]
+        x, y, width, height = output.pred_boxes[0].float().unbind(-1)
+        taller = 1 + 2 * self.margin
+        boxes = torch.stack([x, y * taller - self.margin, width, height * taller], -1)
         if logits.shape[-1] > len(self.members):  # DETR has a last class for "no object"
             return logits.softmax(-1)[:, :-1] @ self.members, boxes
         return (logits.sigmoid()[:, :, None] * self.members).amax(1), boxes
@@ -62,8 +67,8 @@ def _band_positions(positions: torch.Tensor) -> torch.Tensor:
     is the whole red lamp of a distant light.
     """
     _, channels, rows, columns = (int(length) for length in positions.shape)
-    y = (torch.arange(1, rows + 1) / rows + _MARGIN - _LIFT) / (1 + 2 * _MARGIN)
-    angles = 2 * math.pi * y / 10000 ** torch.arange(0, 1, 4 / channels)[:, None]
+    y = (torch.arange(1, rows + 1, device=positions.device) / rows + _MARGIN - _LIFT) / (1 + 2 * _MARGIN)
+    angles = 2 * math.pi * y / 10000 ** torch.arange(0, 1, 4 / channels, device=positions.device)[:, None]
     code = torch.stack([angles.sin(), angles.cos()], 1).reshape(1, -1, rows, 1).expand(-1, -1, -1, columns)
     return torch.cat([code.to(positions.dtype), positions[:, channels // 2 :]], 1)
 

@@ -22,7 +22,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drivecap"
 
 
-def cached(name: str, identity: str, make: Callable[[], bytes | memoryview], stale: bool = False) -> memoryview:
+def cached(
+    name: str, identity: str, make: Callable[[], bytes | memoryview], stale: bool = False
+) -> memoryview:
     """What `make` returns, made once for each `identity` however many processes ask.
 
     A damaged or `stale` file is made again. A folder that cannot be written costs time but is no fault.

@@ -101,7 +101,10 @@ class _Request:
         self._request = compiled.create_infer_request()
         self._blob = blob  # the model points into it
         self._inputs = [
-            (port.element_type, None if i in graph.resident_inputs else self._request.get_input_tensor(i).data)
+            (
+                port.element_type,
+                None if i in graph.resident_inputs else self._request.get_input_tensor(i).data,
+            )
             for i, port in enumerate(compiled.inputs)
         ]
         self._outputs = range(len(compiled.outputs))

@@ -71,7 +71,9 @@ class TensorRtBackend:
         return Loaded(FixedBuffers(graph, inputs, launch, outputs), f"{identity} {zlib.crc32(plan)}")
 
 
-def open_engine(trt: Any, runtime: Any, graph: Graph, precision: str, identity: str) -> tuple[Any, memoryview]:
+def open_engine(
+    trt: Any, runtime: Any, graph: Graph, precision: str, identity: str
+) -> tuple[Any, memoryview]:
     """The engine and its bytes, from the cache. One that no longer loads is built again."""
 
     def build() -> bytes:

@@ -36,9 +36,16 @@ class Recording:
     duration: float
     _stream: Callable[[Selection | None], Iterable[RawFrame | MotionSample]]
     _table: Sequence[MotionSample]
+    _times: Series | None = None
 
     def __iter__(self) -> Iterator[RawFrame | MotionSample]:
         return self.read()
+
+    def frame_times(self) -> Series:
+        """A bag has to be read through for this."""
+        if self._times is not None:
+            return self._times
+        return np.array([item.t for item in self._stream(None) if isinstance(item, RawFrame)])
 
     def read(self, select: Selection | None = None) -> Iterator[RawFrame | MotionSample]:
         """With `select`, a source may leave out the other frames, to save decoding them."""
@@ -89,6 +96,7 @@ def open_recording(
                 video.duration,
                 lambda select: video.frames(select(video.times) if select else None),
                 table,
+                video.times,
             )
 
 

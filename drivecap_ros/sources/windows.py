@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,12 +41,33 @@ def windows(recording: Recording, spec: WindowSpec, rate: float) -> Generator[Wi
             yield window
 
 
+def whole_window(recording: Recording, spec: WindowSpec) -> Generator[Window, None, None]:
+    """One window that spans the input, with frames evenly spaced by number, as ADAPT's authors take them."""
+    times, count = recording.frame_times(), len(spec.frame_offsets)
+    faults: list[str] = []
+    window = None
+    if len(times):
+        chosen = times[np.arange(count) * (len(times) - 1) // (count - 1)]
+        buffer = WindowBuffer(replace(spec, frame_offsets=tuple((chosen - times[-1]).tolist())))
+        for item in recording.read(lambda every: np.isin(every, chosen)):
+            if isinstance(item, RawFrame):
+                if item.t in chosen:
+                    buffer.add_frame(item)
+            elif item.t <= times[-1] + _SAME_TIME:
+                buffer.add_motion(item)
+        window = _sound_window(buffer, faults)
+    _report(recording, window is not None, faults)
+    assert window is not None
+    yield window
+
+
 def needed_frames(times: Series, spec: WindowSpec, rate: float) -> NDArray[np.bool_]:
     """Marks the frames that enter some window."""
     newest = times[np.diff(_tick(times, rate), append=np.inf) > 0]
     needed = np.zeros(len(times), bool)
+    scale = spec.offset_scale(newest - times[0])
     for offset in spec.frame_offsets:
-        needed[np.maximum(times.searchsorted(newest + offset + _SAME_TIME, "right") - 1, 0)] = True
+        needed[np.maximum(times.searchsorted(newest + scale * offset + _SAME_TIME, "right") - 1, 0)] = True
     return needed
 
 
@@ -64,7 +86,11 @@ def _cut(recording: Recording, spec: WindowSpec, rate: float) -> Iterator[Window
             shown = window.t
             stale = end - window.t > _STALE_FRAME_SECONDS
             yield window if stale else Window(end, window.frames, buffer.motion(end))
-    if shown < 0:
+    _report(recording, shown >= 0, faults)
+
+
+def _report(recording: Recording, any_window: bool, faults: list[str]) -> None:
+    if not any_window:
         raise DrivecapError(f"{recording.path}: no frame can be decoded")
     if faults:
         _log.warning("%s: dropped %d faulty frames; the first: %s", recording.path, len(faults), faults[0])
