@@ -17,6 +17,7 @@ import torch
 
 from drivecap_ros.model import published
 from drivecap_ros.model.checkpoint import AdaptCheckpoint
+from drivecap_ros.model.config import HIDDEN
 from drivecap_ros.model.word_pieces import WordPieces
 
 GOLDEN = Path(__file__).parents[1] / "test" / "golden"
@@ -80,6 +81,37 @@ def write(folder: Path, frames: int, case: str = "clip1") -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     torch.save(base | changes(base, cases(frames)[case]), folder / published.FILE_NAME)
     return folder / published.FILE_NAME
+
+
+@torch.inference_mode()
+def authors_caption(model, vocabulary: WordPieces, pixels: np.ndarray) -> tuple[list[int], float]:
+    """Ids and confidence by the authors' algorithm: video and text pass every layer again for each token."""
+    config, head = model.config, model.caption
+    slots, limit = config.sentence_slots, config.sentence_slots * len(config.sentences)
+    tokens, video_bias = model.encode(torch.from_numpy(pixels[None])), model.video_bias()
+    ids, scores, ended = [vocabulary.start], [], 0
+    while len(ids) < limit and ended < len(config.sentences):
+        count = len(ids) + 1
+        bias = torch.zeros(count + config.tokens, count + config.tokens)
+        bias[:, :count] = HIDDEN
+        bias[:count, :count].triu_(1)
+        if config.cross_attention != "forward":
+            bias[slots:count, :slots] = HIDDEN
+        if video_bias is not None:
+            bias[count:, count:] = video_bias
+        text = head.embed(torch.tensor([[*ids, vocabulary.mask]]), torch.arange(count))
+        x = torch.cat([text, head.project(tokens)], 1)
+        for layer in head.stack:
+            x = layer(x, layer.keys_values(x), bias)
+        score, token = head.word_head(x[0, :count])[-1].log_softmax(-1).max(-1)
+        scores.append(float(score))
+        ids.append(int(token))
+        ended += ids[-1] == vocabulary.end
+        if ids[-1] == vocabulary.end and ended < len(config.sentences):
+            ids += [vocabulary.pad] * (slots - len(ids)) + [vocabulary.start]
+    if len(ids) == limit:
+        ids[-1] = vocabulary.end
+    return ids + [vocabulary.pad] * (limit - len(ids)), float(np.exp(np.mean(scores)))
 
 
 def nameless_vocabulary(size: int = 30522) -> WordPieces:

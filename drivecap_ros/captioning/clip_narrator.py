@@ -125,11 +125,15 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
     def clips() -> tuple[np.ndarray]:
         return (_panned(_probe_scene(), config.frames, layout.clips),)
 
+    @cache
     def calibration() -> list[tuple[np.ndarray]]:
         from drivecap_ros.perception.calibration import calibration_images
 
         scenes = calibration_images(CLIP_SIDE, CLIP_SIDE)[::3]
         return [(_panned(scene, config.frames, layout.clips),) for scene in scenes]
+
+    def calibration_tokens() -> list[tuple[np.ndarray]]:
+        return [(np.asarray(loaded["encode"](*sample)[0]),) for sample in calibration()]
 
     @cache
     def tokens() -> tuple[Any, ...]:
@@ -156,7 +160,7 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             key,
             module("encode"),
             (pixels,),
-            int8=Int8(calibration, by_default=False),
+            int8=Int8(calibration, (".*patch_embed.*",), transformer=True, by_default=False),
             probe=clips,
             resident_outputs=(0,),
             output_names=("tokens",),
@@ -166,6 +170,7 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             key,
             module("prefill"),
             (shared,),
+            int8=Int8(calibration_tokens, transformer=True, by_default=False),
             probe=tokens,
             resident_inputs=(0,),
             resident_outputs=(0,),

@@ -78,7 +78,7 @@ class WindowAttention(nn.Module):
         if windows.penalty is None:
             query, key, value = qkv.unbind()
             seen = F.scaled_dot_product_attention(query, key, value, bias)
-        elif torch.jit.is_tracing():
+        elif torch.jit.is_tracing() and not torch.onnx.is_in_onnx_export():
             seen = _traced_attention(qkv, bias, windows.penalty)
         else:
             seen = _shifted_attention(qkv.unflatten(1, (-1, windows.count)), bias, windows.penalty)
@@ -86,16 +86,17 @@ class WindowAttention(nn.Module):
 
 
 def _traced_attention(qkv: Tensor, bias: Tensor, penalty: Tensor) -> Tensor:
-    """The form that compilers fuse. Given the sum of the two constants, they would store it: 1 GB in all."""
+    """The form that OpenVINO fuses into one kernel."""
     batched = int(qkv.shape[1]) > len(penalty)
     query, key, value = (qkv.unflatten(1, (-1, len(penalty))) if batched else qkv).unbind()
-    seen = (query @ key.transpose(-1, -2) * SWIN_HEAD_WIDTH**-0.5 + bias + penalty).softmax(-1) @ value
-    return seen.flatten(0, -4)
+    scores = query @ key.transpose(-1, -2) * SWIN_HEAD_WIDTH**-0.5 + bias
+    # The clamp changes nothing. It keeps the two constants apart: their sums would take 1 GB.
+    return ((scores.clamp(-1e30, 1e30) + penalty).softmax(-1) @ value).flatten(0, -4)
 
 
 def _shifted_attention(qkv: Tensor, bias: Tensor, penalty: Tensor) -> Tensor:
     """(3, B, W, H, m, D) -> (B * W, H, m, D). Windows count as heads, so that all clips share one bias."""
-    step = len(penalty) if qkv.is_cuda else _CPU_WINDOWS
+    step = len(penalty) if qkv.is_cuda or torch.jit.is_tracing() else _CPU_WINDOWS
     parts = []
     for part, wrapped in zip(qkv.split(step, 2), penalty.split(step), strict=True):
         query, key, value = part.flatten(2, 3).unbind()

@@ -37,6 +37,8 @@ class Int8:
     """Inputs that set the activation ranges. They must be the same on every call."""
     keep_float: tuple[str, ...] = ()
     """Regular expressions for the paths of submodules that do not survive quantisation."""
+    transformer: bool = False
+    """Quantise only the linear layers, after moving their inputs' outliers into the weights."""
     by_default: bool = True
     """Whether it is accurate enough for precision `auto`."""
 

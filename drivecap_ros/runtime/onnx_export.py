@@ -34,6 +34,7 @@ def to_onnx(graph: Graph, precision: str) -> bytes:
             input_names=names,
             output_names=graph.output_names or None,
             opset_version=_OPSET,
+            do_constant_folding=False,  # it would write out every sum of two attention biases
             dynamo=False,
         )
         return _in_half(file.getvalue(), graph) if precision == "fp16" else file.getvalue()

@@ -9,6 +9,7 @@ import platform
 import sys
 import warnings
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from openvino import opset13  # noqa: E402
 _log = logging.getLogger(__name__)
 
 _VERSION = 2  # raise it when this file changes what is compiled
-_LARGE = 1 << 18  # elements of a weight; the speed of smaller ones does not depend on their bytes
+_LARGE = 1 << 18  # elements of a weight; smaller ones are not worth halving
 
 
 class OpenVinoBackend:
@@ -72,24 +73,24 @@ class OpenVinoBackend:
 
 
 class _Resident:
-    def __init__(self, tensor: ov.Tensor) -> None:
-        self.tensor, self.shape = tensor, tuple(tensor.shape)
+    def __init__(self, element: ov.Type, shape: tuple[int, ...]) -> None:
+        self.element, self.shape, self.tensor = element, shape, ov.Tensor(element, shape)
 
     @classmethod
     def of(cls, array: Any, element: ov.Type) -> _Resident:
-        if isinstance(array, _Resident) and array.tensor.element_type == element:
+        if isinstance(array, _Resident) and array.element == element:
             return array
         values = np.ascontiguousarray(array, np.float32)
-        tensor = ov.Tensor(element, values.shape)
+        resident = cls(element, values.shape)
         if element == ov.Type.bf16:  # NumPy lacks this type, which is the upper half of a float32
-            tensor.data.view(np.uint16)[...] = (values.view(np.uint32) + 0x8000) >> 16
+            resident.tensor.data.view(np.uint16)[...] = (values.view(np.uint32) + 0x8000) >> 16
         else:
-            tensor.data[...] = values
-        return cls(tensor)
+            resident.tensor.data[...] = values
+        return resident
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         values = self.tensor.data
-        if self.tensor.element_type == ov.Type.bf16:
+        if self.element == ov.Type.bf16:
             values = (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
         return np.array(values, dtype)
 
@@ -109,7 +110,8 @@ class _Request:
         ]
         self._outputs = range(len(compiled.outputs))
         self._resident_outputs = {
-            i: (compiled.output(i).element_type, compiled.output(i).shape) for i in graph.resident_outputs
+            i: (compiled.output(i).element_type, tuple(compiled.output(i).shape))
+            for i in graph.resident_outputs
         }
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
@@ -119,7 +121,7 @@ class _Request:
                 request.set_input_tensor(i, _Resident.of(array, element).tensor)
             else:
                 buffer[...] = array
-        made = {i: _Resident(ov.Tensor(*form)) for i, form in self._resident_outputs.items()}
+        made = {i: _Resident(*form) for i, form in self._resident_outputs.items()}
         for i, resident in made.items():
             request.set_output_tensor(i, resident.tensor)
         request.infer(share_outputs=True)
@@ -138,9 +140,7 @@ def _convert(graph: Graph) -> ov.Model:
 
 
 def _halve_weights(model: ov.Model) -> None:
-    """Store large matrices in float16 where that is exact. The arithmetic stays float32, but a decoding step
-    is bound by the bytes that it reads.
-    """
+    """Store large matrices in float16 where that is exact, which halves what a start has to read."""
     for node in model.get_ops():
         if node.get_type_name() != "MatMul":
             continue
@@ -153,6 +153,7 @@ def _halve_weights(model: ov.Model) -> None:
             half = constant.data.astype(np.float16)
         if np.array_equal(half, constant.data):
             widened = opset13.convert(opset13.constant(half), ov.Type.f32)
+            widened.get_rt_info()["decompression_0"] = ""  # or it is folded back to float32
             node.input(1).replace_source_output(widened.output(0))
 
 
@@ -172,9 +173,24 @@ def _quantise(model: ov.Model, int8: Int8) -> ov.Model:
 
         nncf.set_log_level(logging.ERROR)
         samples = [list(sample) for sample in int8.samples()]
-        return nncf.quantize(
-            model,
-            nncf.Dataset(samples),
-            subset_size=len(samples),
-            ignored_scope=nncf.IgnoredScope(patterns=list(int8.keep_float), validate=False),
-        )
+        ignored = nncf.IgnoredScope(patterns=list(int8.keep_float), validate=False)
+        options = {}
+        if int8.transformer:
+            ignored.names = [node.get_friendly_name() for node in model.get_ops() if not _is_linear(node)]
+            # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow.
+            fix = nncf.OverflowFix.DISABLE if _has_vnni() else nncf.OverflowFix.ENABLE
+            options = {
+                "model_type": nncf.ModelType.TRANSFORMER,
+                "advanced_parameters": nncf.AdvancedQuantizationParameters(overflow_fix=fix),
+            }
+        dataset = nncf.Dataset(samples)
+        return nncf.quantize(model, dataset, subset_size=len(samples), ignored_scope=ignored, **options)
+
+
+def _is_linear(node: ov.Node) -> bool:
+    return node.get_type_name() == "MatMul" and len(node.get_input_shape(1)) == 2
+
+
+def _has_vnni() -> bool:
+    features = Path("/proc/cpuinfo")
+    return features.is_file() and "_vnni" in features.read_text()

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -54,15 +55,14 @@ def small_bin(small_model, publish, tmp_path_factory):
     return publish(small_model(), tmp_path_factory.mktemp("small") / "checkpoint")
 
 
-@pytest.fixture(scope="session")
-def private_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(autouse=True)
-def cache_apart(private_cache, monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def cache_apart(tmp_path_factory):
     """Gigabytes of compiled synthetic weights do not belong in the user's cache. The hub's stays in use."""
     from huggingface_hub import constants
 
-    monkeypatch.setenv("HF_HOME", constants.HF_HOME)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(private_cache))
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(folder))
+        yield
+    shutil.rmtree(folder)
