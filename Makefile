@@ -5,7 +5,7 @@ PYTHON ?= $(or $(ROS_PYTHON),$(wildcard .venv/bin/python),python3)
 BASE_PYTHON = $(shell $(PYTHON) -c 'import os, sys; print(os.path.realpath(sys.executable))')
 WITH_ROS := if [ -f install/setup.sh ]; then . install/setup.sh; fi;
 
-.PHONY: demo setup setup-python setup-ros test lint lock
+.PHONY: demo setup setup-python setup-ros test test-slow lint lock
 
 demo: setup
 	@$(WITH_ROS) exec .venv/bin/python tools/demo.py
@@ -22,6 +22,10 @@ setup-ros:
 
 test: lint
 	$(WITH_ROS) exec .venv/bin/pytest
+
+# Full-size models: about a quarter of an hour, and 8 GB of memory.
+test-slow: setup
+	$(WITH_ROS) exec .venv/bin/pytest -m slow
 
 lint: setup
 	.venv/bin/ruff check

@@ -7,6 +7,8 @@ from setuptools import find_packages, setup
 
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 models = [path.as_posix().replace("/", ".") for path in Path("models").glob("**/")]
+onnx = ["onnx>=1.17", "onnxruntime>=1.20"]
+x86_linux = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 
 setup(
     name=manifest.findtext("name"),
@@ -26,28 +28,34 @@ setup(
         "nncf>=2.16",
         "numpy>=1.26",
         "opencv-python-headless>=4.9",
-        "openvino>=2025.1",
+        "openvino>=2025.4",
         "pillow>=10.1",
         "pyyaml>=6",
         "rosbags>=0.10",
         "rosbags-image>=0.10",
         "safetensors>=0.4",
         "timm>=1.0",
-        "torch>=2.4",
-        "torchvision>=0.19",
+        "tokenizers>=0.21",
+        "torch>=2.6",
+        "torchvision>=0.21",
         "tabulate>=0.9",
         "tqdm>=4.60",
         "transformers>=4.50",
     ],
     extras_require={
+        "onnx": onnx,
+        "tensorrt": [*onnx, "tensorrt>=10.3"],
         "train": ["pycocoevalcap>=1.2"],
         "dev": [
+            *onnx,
             "hypothesis>=6.100",
             "import-linter>=2.5",
             "mypy>=1.10",
             "num2words>=0.5",  # for the model that benchmarks/files.py compares with
             "pytest>=8.4",
             "ruff>=0.6",
+            # TensorRT-RTX builds engines without a GPU.
+            *(f"tensorrt-rtx-cu13-{part}>=1.7; {x86_linux}" for part in ("libs", "bindings")),
             "types-PyYAML",
         ],
     },

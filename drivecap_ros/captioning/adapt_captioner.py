@@ -1,4 +1,4 @@
-"""Window in, caption out, with the adapt model. It says what its weights say: nothing is checked or barred."""
+"""Window in, caption out, with the adapt model. It says what its weights say: nothing is barred."""
 
 from __future__ import annotations
 

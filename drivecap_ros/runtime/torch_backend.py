@@ -108,7 +108,7 @@ def _eager(graph: Graph, module: torch.nn.Module, device: str, dtype: torch.dtyp
 
 @torch.inference_mode()
 def _captured(graph: Graph, module: torch.nn.Module, dtype: torch.dtype) -> Runner | None:
-    """One launch for all of the module's kernels, or None if it waits for the host and so cannot have that."""
+    """One launch for all of the module's kernels, or None if it has to wait for the host."""
     dtypes = _input_dtypes(graph, dtype)
     inputs = [_tensor(x).to("cuda", kind) for x, kind in zip(graph.inputs, dtypes, strict=True)]
     stream = torch.cuda.Stream()

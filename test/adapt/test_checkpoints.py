@@ -116,7 +116,8 @@ def test_a_truncated_file_is_refused(small_bin, tmp_path, keep):
 def test_conversion_keeps_everything(small_model, publish, tmp_path):
     model = small_model(video_mask="hard")
     path = with_options(publish(model, tmp_path / "a"), {"sparse_mask_soft2hard": True})
-    assert main(["export", str(ours := tmp_path / "adapt.safetensors"), "--model", str(path)]) == 0
+    ours = tmp_path / "adapt.safetensors"
+    assert main(["export", str(ours), "--model", str(path)]) == 0
     same(open_checkpoint(ours), model)
     assert open_checkpoint(ours).vocabulary.tokens == open_checkpoint(path).vocabulary.tokens
     assert ours.stat().st_size < path.stat().st_size

@@ -8,7 +8,6 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import torch
-from scipy.special import logsumexp
 from torch.nn import functional as F
 
 from drivecap_ros.captioning.captioner import open_checkpoint
@@ -29,7 +28,7 @@ def close(ours, theirs):
 
 
 class Published:
-    """The model for one frame count, read from a model.bin. Cases share the graphs that they do not change."""
+    """The model for one frame count, from a model.bin. Cases share the graphs that they do not change."""
 
     def __init__(self, frames, folder):
         self.frames, self.facts = frames, synthetic.golden(f"golden_t{frames}")
@@ -80,7 +79,7 @@ class Published:
     def check_logits(self, logits, prefix):
         best = self.arrays[f"{prefix}_top_ids"].astype(int)
         close(np.take_along_axis(logits, best, 1), self.arrays[f"{prefix}_top_logits"])
-        close(logsumexp(logits, 1), self.arrays[f"{prefix}_logsumexp"])
+        close(np.logaddexp.reduce(logits.astype(float), 1), self.arrays[f"{prefix}_logsumexp"])
         close(logits[:, ::509], self.arrays[f"{prefix}_logits_strided"])
 
 
@@ -148,6 +147,27 @@ def test_case(published, frames, backend, precision, name):
 @pytest.mark.parametrize("name", ["clip1", "clip2", "clip3"])
 def test_stages_and_training_pass_at_32_frames(published, name):
     check_stages_and_training_pass(published(32), name)
+
+
+class ProductsInFloat32(torch.overrides.TorchFunctionMode):
+    """What bfloat16 hardware computes, at float32's speed: sums are wide, and every result is rounded."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function in (F.linear, F.scaled_dot_product_attention, torch.Tensor.matmul):
+            wide = [arg.float() if torch.is_tensor(arg) else arg for arg in args]
+            return function(*wide, **kwargs or {}).to(args[0].dtype)
+        return function(*args, **kwargs or {})
+
+
+@slow
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("frames", [32, 8])
+def test_bfloat16_keeps_the_ids(published, frames, name):
+    case = synthetic.cases(frames)[name]
+    with ProductsInFloat32():
+        narrator = published(frames).narrator(name, "torch", "bf16")
+        (told,) = narrator.tell(narrator.encode(clip(case["clip"], frames)))
+    assert list(told.ids) == case["ids"]
 
 
 @slow

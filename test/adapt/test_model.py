@@ -99,7 +99,7 @@ def test_a_cached_batch_gives_what_each_clip_gives_alone_and_uncached(
     model = small_model(**({} if closed else changes))
     model.caption.word_head[3].bias.data[vocabulary.end] = end_bias
     if closed:
-        model.video_mask.data.normal_()
+        model.video_mask.data.normal_(-2)
     assert model.mask_is_closed() == closed
     batched = narrator(model, vocabulary, 3)
     for clip, told in zip(CLIPS, batched.tell(batched.encode(CLIPS)), strict=True):

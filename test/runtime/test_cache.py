@@ -1,3 +1,4 @@
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,3 +53,14 @@ def test_an_unusable_folder_is_only_a_warning(folder, caplog):
     folder.write_text("a file is in the way")
     assert cached("m", "a", lambda: b"content") == b"content"
     assert "cannot cache" in caplog.text
+
+
+def test_what_has_gone_unused_longest_makes_room(folder, monkeypatch):
+    monkeypatch.setattr("drivecap_ros.runtime.cache._LIMIT_BYTES", 250)
+    for name in "ab":
+        cached(name, "", lambda: bytes(100))
+    for path in folder.glob("*.blob"):
+        os.utime(path, (0, 0))
+    for name in "ac":
+        cached(name, "", lambda: bytes(100))
+    assert sorted(path.name[0] for path in folder.glob("*.blob")) == ["a", "c"]
