@@ -42,7 +42,9 @@ class ClipNarrator:
         self._runners: dict[str, Runner] = {}
         layout = _layout(self.config, batch, runtime.device)
         for part, graph in _graphs(checkpoint, layout, self._runners).items():
-            self._runners[part] = runtime.load(graph)
+            # A processor's half is bfloat16, whose logits are too coarse for close choices.
+            half = part != "step" or runtime.device == "cuda"
+            self._runners[part] = runtime.load(replace(graph, allow_half=half))
         self._decoder = Decoder(layout, self._runners["step"], self._vocabulary)
 
     def encode(self, clips: np.ndarray) -> Resident:
@@ -190,4 +192,4 @@ def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, R
             resident_inputs=(0,),
             output_names=("signals",),
         )
-    return {part: replace(graph, allow_half=True) for part, graph in graphs.items()}
+    return graphs

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Resident(Protocol):
-    """An array that stays where its backend made it, in that backend's precision, and never changes.
+    """An array of floats that stays where its backend made it, and never changes.
 
     Any graph of the same runtime takes it as an input at no cost. `np.asarray` fetches it.
     """

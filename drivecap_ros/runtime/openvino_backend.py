@@ -59,7 +59,6 @@ class OpenVinoBackend:
                 model = _quantise(model, graph.int8)
             elif not bf16:
                 _halve_weights(model)
-            model = _with_residents(model, graph, ov.Type.bf16 if bf16 else ov.Type.f32)
             blob = io.BytesIO()
             self._core.compile_model(model, "CPU", config).export_model(blob)
             return blob.getbuffer()
@@ -73,26 +72,11 @@ class OpenVinoBackend:
 
 
 class _Resident:
-    def __init__(self, element: ov.Type, shape: tuple[int, ...]) -> None:
-        self.element, self.shape, self.tensor = element, shape, ov.Tensor(element, shape)
-
-    @classmethod
-    def of(cls, array: Any, element: ov.Type) -> _Resident:
-        if isinstance(array, _Resident) and array.element == element:
-            return array
-        values = np.ascontiguousarray(array, np.float32)
-        resident = cls(element, values.shape)
-        if element == ov.Type.bf16:  # NumPy lacks this type, which is the upper half of a float32
-            resident.tensor.data.view(np.uint16)[...] = (values.view(np.uint32) + 0x8000) >> 16
-        else:
-            resident.tensor.data[...] = values
-        return resident
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape, self.tensor = shape, ov.Tensor(ov.Type.f32, shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        values = self.tensor.data
-        if self.element == ov.Type.bf16:
-            values = (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-        return np.array(values, dtype)
+        return np.array(self.tensor.data, dtype)
 
 
 class _Request:
@@ -101,27 +85,23 @@ class _Request:
     def __init__(self, compiled: ov.CompiledModel, graph: Graph, blob: memoryview) -> None:
         self._request = compiled.create_infer_request()
         self._blob = blob  # the model points into it
-        self._inputs = [
-            (
-                port.element_type,
-                None if i in graph.resident_inputs else self._request.get_input_tensor(i).data,
-            )
-            for i, port in enumerate(compiled.inputs)
+        self._buffers = [
+            None if i in graph.resident_inputs else tensor.data
+            for i, tensor in enumerate(self._request.input_tensors)
         ]
         self._outputs = range(len(compiled.outputs))
-        self._resident_outputs = {
-            i: (compiled.output(i).element_type, tuple(compiled.output(i).shape))
-            for i in graph.resident_outputs
-        }
+        self._resident_shapes = {i: tuple(compiled.output(i).shape) for i in graph.resident_outputs}
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
         request = self._request
-        for i, ((element, buffer), array) in enumerate(zip(self._inputs, inputs, strict=True)):
-            if buffer is None:
-                request.set_input_tensor(i, _Resident.of(array, element).tensor)
-            else:
+        for i, (buffer, array) in enumerate(zip(self._buffers, inputs, strict=True)):
+            if buffer is not None:
                 buffer[...] = array
-        made = {i: _Resident(*form) for i, form in self._resident_outputs.items()}
+            elif isinstance(array, _Resident):
+                request.set_input_tensor(i, array.tensor)
+            else:
+                request.set_input_tensor(i, ov.Tensor(np.ascontiguousarray(array, np.float32)))
+        made = {i: _Resident(shape) for i, shape in self._resident_shapes.items()}
         for i, resident in made.items():
             request.set_output_tensor(i, resident.tensor)
         request.infer(share_outputs=True)
@@ -155,16 +135,6 @@ def _halve_weights(model: ov.Model) -> None:
             widened = opset13.convert(opset13.constant(half), ov.Type.f32)
             widened.get_rt_info()["decompression_0"] = ""  # or it is folded back to float32
             node.input(1).replace_source_output(widened.output(0))
-
-
-def _with_residents(model: ov.Model, graph: Graph, element: ov.Type) -> ov.Model:
-    """Resident arrays have the type of the arithmetic, or every call would convert them."""
-    ports = ov.preprocess.PrePostProcessor(model)
-    for i in graph.resident_inputs:
-        ports.input(i).tensor().set_element_type(element)
-    for i in graph.resident_outputs:
-        ports.output(i).tensor().set_element_type(element)
-    return ports.build()
 
 
 def _quantise(model: ov.Model, int8: Int8) -> ov.Model:

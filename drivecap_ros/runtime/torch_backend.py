@@ -101,7 +101,9 @@ def _eager(graph: Graph, module: torch.nn.Module, device: str, dtype: torch.dtyp
     @torch.inference_mode()
     def run(*inputs: Any) -> tuple[Any, ...]:
         outputs = module(*(_tensor(x).to(device, kind) for x, kind in zip(inputs, dtypes, strict=True)))
-        return tuple(TorchResident(y) if i in resident else _fetched(y) for i, y in enumerate(outputs))
+        # On a processor, the graph that reads a resident array may well run in float32.
+        kept = {i: TorchResident(outputs[i].float() if device == "cpu" else outputs[i]) for i in resident}
+        return tuple(kept.get(i) or _fetched(y) for i, y in enumerate(outputs))
 
     return run
 

@@ -11,7 +11,6 @@ import torch
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.runtime.graph import Graph, Int8
-from drivecap_ros.runtime.openvino_backend import OpenVinoBackend
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.runtime.torch_backend import FixedBuffers, TorchBackend
 
@@ -139,14 +138,6 @@ def check_residents(run, tolerance):
 )
 def test_resident_arrays(backend, precision):
     check_residents(Runtime(backend, precision).load(KEEPS), 1e-6 if precision == "fp32" else 0.1)
-
-
-def test_resident_arrays_in_bfloat16_on_any_processor():
-    backend = OpenVinoBackend()
-    backend.precisions += ("bf16",)
-    run = backend.load(KEEPS, "bf16").run
-    check_residents(run, 0.1)
-    check_residents(lambda x: Runtime("openvino", "fp32").load(KEEPS)(run(np.asarray(x) / 2)[0]), 0.2)
 
 
 def test_the_buffers_of_cuda_graphs_and_engines():
