@@ -15,6 +15,7 @@ from drivecap_ros.model.checkpoint import AdaptCheckpoint
 from drivecap_ros.model.config import CLIP_SIDE, AdaptConfig
 from drivecap_ros.model.word_pieces import WordPieces
 from drivecap_ros.runtime.graph import Graph, Int8, Resident, Runner
+from drivecap_ros.runtime.memory import release_memory
 from drivecap_ros.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -39,13 +40,10 @@ class ClipNarrator:
 
     def __init__(self, checkpoint: AdaptCheckpoint, runtime: Runtime, batch: int = 1) -> None:
         self.config, self._vocabulary = checkpoint.config, checkpoint.vocabulary
-        self._runners: dict[str, Runner] = {}
         layout = _layout(self.config, batch, runtime.device)
-        for part, graph in _graphs(checkpoint, layout, self._runners).items():
-            # A processor's half is bfloat16, whose logits are too coarse for close choices.
-            half = part != "step" or runtime.device == "cuda"
-            self._runners[part] = runtime.load(replace(graph, allow_half=half))
+        self._runners = _load(checkpoint, layout, runtime)
         self._decoder = Decoder(layout, self._runners["step"], self._vocabulary)
+        release_memory()
 
     def encode(self, clips: np.ndarray) -> Resident:
         """(batch, frames, 224, 224, 3) 8-bit RGB -> the tokens that both heads read."""
@@ -109,6 +107,15 @@ def _layout(config: AdaptConfig, batch: int, device: str) -> StepLayout:
     # Where the first sentence sees the second, it has been written before there is one.
     cross = config.cross_attention == "forward"
     return StepLayout(config.heads, config.tokens, 1, _FEED[device], batch, config.sentence_slots, cross)
+
+
+def _load(checkpoint: AdaptCheckpoint, layout: StepLayout, runtime: Runtime) -> dict[str, Runner]:
+    runners: dict[str, Runner] = {}
+    for part, graph in _graphs(checkpoint, layout, runners).items():
+        # A processor's half is bfloat16, whose logits are too coarse for close choices.
+        half = part != "step" or runtime.device == "cuda"
+        runners[part] = runtime.load(replace(graph, allow_half=half))
+    return runners
 
 
 def _graphs(checkpoint: AdaptCheckpoint, layout: StepLayout, loaded: dict[str, Runner]) -> dict[str, Graph]:

@@ -12,7 +12,6 @@ from drivecap_ros.model.heads import CaptionHead
 class Encode(nn.Module):
     def __init__(self, model: Adapt) -> None:
         super().__init__()
-        model.swin.freeze()
         self.swin, self.project = model.swin, model.project
 
     def forward(self, clips: Tensor) -> tuple[Tensor]:

@@ -18,12 +18,17 @@ from drivecap_ros.model.config import CLIP_SIDE, SWIN_HEAD_WIDTH
 _PATCH = 2, 4, 4
 _WINDOW = np.array([8, 7, 7])
 _WRAPPED = -100.0
+_NEVER = 1e30
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _CPU_WINDOWS = 8  # at a time, or the first stage's bias alone takes 300 MB
 
 
 def _constant(array: np.ndarray) -> nn.Buffer:
     return nn.Buffer(torch.from_numpy(np.ascontiguousarray(array)), persistent=False)
+
+
+def _traced_for_openvino() -> bool:
+    return torch.jit.is_tracing() and not torch.onnx.is_in_onnx_export()
 
 
 def _positions(shape: np.ndarray) -> np.ndarray:
@@ -51,8 +56,14 @@ class Windows(nn.Module):
         side = (unrolled != origin) @ [4, 2, 1]
         apart = side[:, None, :, None] != side[:, None, None, :]
         self.penalty = _constant(apart * np.float32(_WRAPPED)) if shift.any() else None
-        within = _positions(size)
-        self.relative = _constant((within[:, None] - within + _WINDOW - 1) @ [169, 13, 1])
+
+        # The position bias is the same for all pairs of frames that are equally far apart.
+        frames, area = int(size[0]), int(size[1:].prod())
+        queries = _positions(size + np.array([frames - 1, 0, 0])) - [frames - 1, 0, 0]
+        self.table_rows = _constant((queries[:, None] - _positions(size)[:area] + _WINDOW - 1) @ [169, 13, 1])
+        """(lags * area, area): for a query that is so many frames after the keys of one frame."""
+        self.lag_rows = _constant(np.arange(self.size)[:, None] + area * np.arange(frames)[::-1])
+        """(m, frames): which of those rows a query uses for each frame's keys."""
 
 
 class WindowAttention(nn.Module):
@@ -63,22 +74,24 @@ class WindowAttention(nn.Module):
         self.proj = nn.Linear(width, width)
         self.relative_position_bias_table = nn.Parameter(torch.empty(15 * 13 * 13, self.heads))
         nn.init.trunc_normal_(self.relative_position_bias_table, std=0.02)
-        self.frozen_bias: Tensor | None
-        self.register_buffer("frozen_bias", None, persistent=False)
 
-    def position_bias(self, windows: Windows) -> Tensor:
-        """(1, H, m, m)"""
-        rows = self.relative_position_bias_table.T.index_select(1, windows.relative.flatten())
-        return rows.reshape(1, self.heads, windows.size, windows.size)
+    def position_bias(self, windows: Windows, x: Tensor) -> Tensor:
+        """(1, H, m, m), copied together from whole rows on every call. Kept, they would take 230 MB."""
+        by_lag = self.relative_position_bias_table.T.index_select(1, windows.table_rows.flatten())
+        rows = windows.lag_rows.flatten()
+        if _traced_for_openvino():
+            rows = rows + (x[0, 0, 0] > _NEVER).long()  # OpenVINO keeps whatever depends on no input
+        bias = by_lag.reshape(self.heads, *windows.table_rows.shape).index_select(1, rows)
+        return bias.reshape(1, self.heads, windows.size, windows.size)
 
     def forward(self, x: Tensor, windows: Windows) -> Tensor:
         """(B, W * m, C) in window order -> the same."""
-        bias = self.position_bias(windows) if self.frozen_bias is None else self.frozen_bias
+        bias = self.position_bias(windows, x)
         qkv = self.qkv(x).reshape(-1, windows.size, 3, self.heads, SWIN_HEAD_WIDTH).permute(2, 0, 3, 1, 4)
         if windows.penalty is None:
             query, key, value = qkv.unbind()
             seen = F.scaled_dot_product_attention(query, key, value, bias)
-        elif torch.jit.is_tracing() and not torch.onnx.is_in_onnx_export():
+        elif _traced_for_openvino():
             seen = _traced_attention(qkv, bias, windows.penalty)
         else:
             seen = _shifted_attention(qkv.unflatten(1, (-1, windows.count)), bias, windows.penalty)
@@ -86,12 +99,11 @@ class WindowAttention(nn.Module):
 
 
 def _traced_attention(qkv: Tensor, bias: Tensor, penalty: Tensor) -> Tensor:
-    """The form that OpenVINO fuses into one kernel."""
+    """The form that OpenVINO fuses into one kernel, which never writes out the sum of the two biases."""
     batched = int(qkv.shape[1]) > len(penalty)
     query, key, value = (qkv.unflatten(1, (-1, len(penalty))) if batched else qkv).unbind()
-    scores = query @ key.transpose(-1, -2) * SWIN_HEAD_WIDTH**-0.5 + bias
-    # The clamp changes nothing. It keeps the two constants apart: their sums would take 1 GB.
-    return ((scores.clamp(-1e30, 1e30) + penalty).softmax(-1) @ value).flatten(0, -4)
+    scores = query @ key.transpose(-1, -2) * SWIN_HEAD_WIDTH**-0.5 + bias + penalty
+    return (scores.softmax(-1) @ value).flatten(0, -4)
 
 
 def _shifted_attention(qkv: Tensor, bias: Tensor, penalty: Tensor) -> Tensor:
@@ -163,10 +175,6 @@ class Stage(nn.Module):
         x = x.index_select(1, self.leave)
         return x if self.downsample is None else self.downsample(x)
 
-    def freeze(self) -> None:
-        for block in self._blocks:
-            block.attn.frozen_bias = block.attn.position_bias(self.plain).detach()
-
 
 class PatchEmbedding(nn.Module):
     def __init__(self, width: int) -> None:
@@ -207,8 +215,3 @@ class VideoSwin(nn.Module):
         for stage in self._stages:
             x = stage(x)
         return self.norm(x)
-
-    def freeze(self) -> None:
-        """Look the position biases up once. Their tables no longer learn."""
-        for stage in self._stages:
-            stage.freeze()

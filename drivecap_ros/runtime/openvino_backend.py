@@ -28,6 +28,7 @@ from openvino import opset13  # noqa: E402
 _log = logging.getLogger(__name__)
 
 _VERSION = 2  # raise it when this file changes what is compiled
+_PAGED_BYTES = 100 << 20  # the constants of a model this large make room for the next graph's arrays
 _LARGE = 1 << 18  # elements of a weight; smaller ones are not worth halving
 
 
@@ -105,6 +106,8 @@ class _Request:
         for i, resident in made.items():
             request.set_output_tensor(i, resident.tensor)
         request.infer(share_outputs=True)
+        if len(self._blob) > _PAGED_BYTES:
+            page_out(self._blob)
         return tuple(made.get(i) or request.get_output_tensor(i).data.copy() for i in self._outputs)
 
 
