@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from drivecap_ros.model.checkpoint import (
 )
 from drivecap_ros.runtime.cache import cached
 from drivecap_ros.runtime.runtime import Runtime
+
+_log = logging.getLogger(__name__)
 
 
 def open_checkpoint(model: str | Path) -> Checkpoint | AdaptCheckpoint:
@@ -76,6 +79,7 @@ class Captioner:
         self.spec = _spec(checkpoint, window_seconds)
         self.runtime = Runtime(backend, precision)
         self._model = load_model(checkpoint, self.runtime, detector)
+        _log.info("running on %s", self.runtime)
 
     def reset(self) -> None:
         """Forget earlier windows. That also happens when time jumps."""

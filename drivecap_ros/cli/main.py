@@ -25,10 +25,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Warnings(logging.Handler):
-    """Prints each warning once, though the overlay reads its input a second time."""
+    """Prints each warning once, though the overlay reads its input a second time.
+
+    A terminal is also told what is being compiled, and what runs the model.
+    """
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__(logging.INFO if sys.stderr.isatty() else logging.WARNING)
         self._told: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -36,7 +39,8 @@ class _Warnings(logging.Handler):
 
         if (text := record.getMessage()) not in self._told:
             self._told.add(text)
-            tqdm.write(f"drivecap: warning: {text}", sys.stderr)  # above a progress bar, not through it
+            kind = "warning: " if record.levelno >= logging.WARNING else ""
+            tqdm.write(f"drivecap: {kind}{text}", sys.stderr)  # above a progress bar, not through it
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -72,11 +76,14 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
 def _warnings_on_stderr() -> Iterator[None]:
     handler = _Warnings()
     logger = logging.getLogger("drivecap_ros")
+    level = logger.level
+    logger.setLevel(handler.level)
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 @contextmanager

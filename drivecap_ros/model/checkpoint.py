@@ -132,13 +132,14 @@ class AdaptCheckpoint:
 
     def load(self) -> Adapt:
         import torch
-        from safetensors.torch import load_file
 
         from drivecap_ros.model.adapt import Adapt
 
         with torch.device("meta"):  # random weights would take seconds to draw
             model = Adapt(self.config, len(self.vocabulary.tokens))
         if is_ours(self.path):
+            from safetensors.torch import load_file
+
             weights = load_file(self.path)
         else:
             weights = published.read_weights(self.path, model.state_dict())

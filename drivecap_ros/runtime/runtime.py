@@ -87,7 +87,7 @@ class Runtime:
                 raise DrivecapError(
                     f"{graph.name} on {backend.name} {precision} differs from torch fp32 by {error:.0%}"
                 )
-        _log.info("%s runs on %s (%s) in %s", graph.name, backend.name, backend.device, precision)
+        _log.debug("%s runs on %s (%s) in %s", graph.name, backend.name, backend.device, precision)
         self._used.add((self._backends.index(backend), PRECISIONS.index(precision)))
         self.backend = self._backends[min(index for index, _ in self._used)].name
         self.precision = PRECISIONS[max(index for _, index in self._used)]
