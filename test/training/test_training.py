@@ -70,7 +70,7 @@ def test_training_and_cached_decoding_give_a_sentence_the_same_probability():
             checkpoint.load(), checkpoint.vocabulary, [Example(inputs, narration.text, reasoning.text, True)]
         )
     total = narration.log_probability + reasoning.log_probability
-    assert float(loss) == pytest.approx(-total / (narration.tokens + reasoning.tokens), abs=1e-4)
+    assert float(loss) == pytest.approx(-total / len(narration.ids + reasoning.ids), abs=1e-4)
 
 
 def test_no_video_is_on_both_sides_of_the_split(bddx):
