@@ -41,12 +41,14 @@ class OpenVinoBackend:
         bf16 = ("bf16",) if "BF16" in abilities else ()
         self.precisions: tuple[str, ...] = ("fp32", *bf16, "int8")
         # On Arm, OpenVINO runs most of a quantised graph in floating point, which gains nothing.
-        self.preferred: tuple[str, ...] = (*bf16, "int8") if platform.machine() in ("x86_64", "AMD64") else ()
+        self.preferred: tuple[str, ...] = ("int8", *bf16) if platform.machine() in ("x86_64", "AMD64") else ()
         self._machine = ov.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME"), abilities
 
     def load(self, graph: Graph, precision: str) -> Loaded:
-        # What is left of a quantised graph runs in bfloat16 too, where it can.
-        bf16 = precision != "fp32" and graph.allow_half and "bf16" in self.precisions
+        # What is left of a quantised transformer runs in bfloat16 too, where it can. What is left of the
+        # detector places boxes, which bfloat16 would round to a pixel or two.
+        lowered = precision == "bf16" or (precision == "int8" and graph.int8 and graph.int8.transformer)
+        bf16 = bool(lowered) and graph.allow_half and "bf16" in self.precisions
         config = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
