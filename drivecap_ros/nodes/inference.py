@@ -37,12 +37,20 @@ class InferenceNode(LifecycleNode):
 
     def __init__(self, stack: ExitStack, subscribe: bool = True) -> None:
         super().__init__("inference", namespace=NAMESPACE)
-        model = declare(self, "model", "grounded", "A shipped model's name, or a checkpoint's folder.")
+        model = declare(self, "model", "grounded", "A shipped model's name, or a checkpoint's path.")
         backend = declare(self, "backend", "auto", "What runs the model.", choices=BACKENDS)
         precision = declare(self, "precision", "auto", "The lowest precision to use.", choices=PRECISIONS)
         detector = declare(self, "detector", DEFAULT_DETECTOR, "A Hugging Face detector's name or folder.")
+        seconds = declare(self, "window_seconds", 0.0, "How far back an adapt model looks; 0 is its default.")
         autostart = declare(self, "autostart", True, "Configure and activate without a lifecycle manager.")
-        self._load = partial(Captioner, model, backend=backend, precision=precision, detector=detector)
+        self._load = partial(
+            Captioner,
+            model,
+            backend=backend,
+            precision=precision,
+            detector=detector,
+            window_seconds=seconds or None,
+        )
         self._captioner: Captioner | None = None
         self._failure: Exception | None = None
         self._progress = Progress(Path(model).name, halt=_UNCONFIGURED)

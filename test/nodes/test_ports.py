@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,8 @@ def test_a_node_that_follows_a_killed_one_takes_another_port(graph):
         held = {os.path.realpath(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
         process.kill()
         process.wait()
-        return {path for path in held if "_port" in path and path.endswith("_el")}  # its lock as the reader
+        # It locks the ports that it reads. Those below 7400 carry only the names of nodes.
+        return {int(port) for port in re.findall(r"_port(\d+)_el", str(held)) if int(port) >= 7400}
 
     if not (first := ports_of_a_node_that_is_killed("first")):
         pytest.skip("the middleware is not Fast DDS with shared memory")
