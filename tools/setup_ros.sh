@@ -70,4 +70,5 @@ fi
 echo "Building install/ on $ros"
 colcon build --symlink-install --event-handlers console_start_end- desktop_notification- status- summary- \
   --cmake-args -Wno-dev "-DDRIVECAP_PYTHON=$PWD/.venv/bin/python"
+find install -xtype l -delete # colcon leaves its links to sources that have gone
 touch "$stamp"
