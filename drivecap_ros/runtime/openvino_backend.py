@@ -143,6 +143,7 @@ def _halve_weights(model: ov.Model) -> None:
 
 
 def _quantise(model: ov.Model, int8: Int8) -> ov.Model:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF's import looks for CUDA
     with redirect_stdout(sys.stderr):  # NNCF's progress bars must not end up among the captions
         import nncf
 
