@@ -15,6 +15,7 @@ string TREND_NONE=none
 string TREND_CHANGED=changed
 string TREND_CLOSING=closing
 string TREND_RECEDING=receding
+string TREND_CROSSING=crossing
 
 string kind
 
@@ -24,5 +25,6 @@ float32 score
 # Left, top, right and bottom as fractions of the image. Empty for evidence that has no place.
 float32[<=4] box
 
-# What tracking adds: a light that has just changed colour, a vehicle that is closing or receding.
+# What tracking adds: a light that has just changed colour, a vehicle that is closing or receding, a person
+# who is crossing.
 string trend "none"

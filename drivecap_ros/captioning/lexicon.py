@@ -39,7 +39,9 @@ class Claim(Enum):
     LEAD_STEADY = auto()
     LEAD_PULLING_AWAY = auto()
     PEDESTRIAN = auto()
+    PEDESTRIAN_CROSSING = auto()
     CYCLIST = auto()
+    CYCLIST_CROSSING = auto()
     HEAVY_TRAFFIC = auto()
     CLEAR_ROAD = auto()
 
@@ -87,7 +89,8 @@ _AHEAD = r"(?:ahead(?: of (?:it|the car))?|in front(?: of (?:it|the car))?|in it
 _LIGHT = r"(?:the|a) (?:traffic |stop )?(?:light|signal)(?: ahead)?"
 _LEAD = rf"(?:(?:the )?traffic(?: {_AHEAD})?|the (?:car|vehicle) {_AHEAD})"
 _WAY = r"(?:the|its) (?:road|roadway|street|lane|path|way)(?: ahead)?"
-_IN_ROAD = rf"(?: (?:is )?(?:crossing(?: {_ROAD})?|in {_ROAD}|{_AHEAD}))?"
+_IN_ROAD = rf"(?: (?:is )?(?:in {_ROAD}|{_AHEAD}))?"
+_CROSSING = rf" (?:is )?crossing(?: {_ROAD})?"
 _RIDER = r"(?:(?:bi)?cyclist|bike rider|biker)"
 _OBSTACLE = r"(?:traffic|cars|vehicles|obstructions|obstacles|pedestrians)"
 _COLOURS = {
@@ -135,7 +138,9 @@ _EVIDENCE = _phrases(
     ),
     (rf"{_LEAD} (?:is moving|moves|is flowing) smoothly", C.LEAD_MOVING, C.LEAD_FLOWING),
     (rf"{_LEAD} (?:is moving|moves)|keep up with traffic", C.LEAD_MOVING),
+    (rf"(?:a|the) {_RIDER}{_CROSSING}", C.CYCLIST, C.CYCLIST_CROSSING),
     (rf"(?:a|the) {_RIDER}{_IN_ROAD}", C.CYCLIST),
+    (rf"(?:a|the) (?:pedestrian|person){_CROSSING}", C.PEDESTRIAN, C.PEDESTRIAN_CROSSING),
     (rf"(?:a|the) (?:pedestrian|person){_IN_ROAD}", C.PEDESTRIAN),
     # Evidence is not counted, so a plural says more than we know.
     (rf"{_RIDER}s", C.CYCLIST, C.UNCHECKABLE),

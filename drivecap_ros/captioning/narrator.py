@@ -50,12 +50,13 @@ class Narrator:
         return next(iter(self._search(encoded, situation.supports_narration)), Sentence())
 
     def narrate_whole(self, encoded: Encoded, situations: Sequence[Situation]) -> Sentence:
-        """One sentence for a stretch of driving, in which everything said was true at some time."""
+        """One sentence for a stretch of driving, in which everything said was true in some situation."""
         facts = frozenset().union(*(situation.motion for situation in situations))
+        names = {NAMES[situation.action] for situation in situations}
 
         def supported(sentence: str) -> bool:
             claims = read_narration(sentence)
-            return claims <= facts and not claims.isdisjoint(NAMES.values())
+            return claims <= facts and not claims.isdisjoint(names)
 
         return _consensus(self._search(encoded, supported, count=_CANDIDATES))
 

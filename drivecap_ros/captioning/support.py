@@ -49,6 +49,8 @@ EVIDENCE_OF: dict[Claim, tuple[Kind, Trend]] = {
     Claim.LEAD_STEADY: (Kind.LEAD_VEHICLE, Trend.NONE),
     Claim.LEAD_SLOWING: (Kind.LEAD_VEHICLE, Trend.CLOSING),
     Claim.LEAD_PULLING_AWAY: (Kind.LEAD_VEHICLE, Trend.RECEDING),
+    Claim.PEDESTRIAN_CROSSING: (Kind.PEDESTRIAN, Trend.CROSSING),
+    Claim.CYCLIST_CROSSING: (Kind.CYCLIST, Trend.CROSSING),
     Claim.TURNED_RED: (Kind.RED_LIGHT, Trend.CHANGED),
     Claim.TURNED_YELLOW: (Kind.YELLOW_LIGHT, Trend.CHANGED),
     Claim.TURNED_GREEN: (Kind.GREEN_LIGHT, Trend.CHANGED),

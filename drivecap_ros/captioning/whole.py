@@ -12,6 +12,7 @@ from drivecap_ros.captioning.support import Situation, action_named
 from drivecap_ros.drive.types import Action, Motion
 from drivecap_ros.model.features import features
 
+_WORTH_TELLING = 0.15  # of the whole time, for an action
 _LASTING = 0.3  # of the time spent in the action, for evidence to count as its cause
 
 
@@ -25,6 +26,9 @@ def tell_whole(
     known = Counter(situation.action for situation in situations if situation.action is not Action.UNKNOWN)
     if not known:
         return situations[-1], Sentence(), Sentence()
+    least = min(_WORTH_TELLING * known.total(), max(known.values()))
+    known = Counter({action: count for action, count in known.items() if count >= least})
+    situations = [situation for situation in situations if situation.action in known]
     t = 0.0 if motion is None else float(motion.t[-1])
     narration = Sentence()
     if motion is not None:

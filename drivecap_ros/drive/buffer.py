@@ -17,6 +17,7 @@ from drivecap_ros.drive.types import Frame, Image, Motion, MotionSample, RawFram
 STALE_SECONDS = 2.0
 """Motion older than this says nothing about now. It leaves room for a 1 Hz receiver to be late."""
 _LEAD_SECONDS = 5.0  # how far motion may run ahead of the camera, whose frames take longer to arrive
+_HELD_SECONDS = 1.0  # the slowest sensor whose value a faster log may repeat
 _SAME_TIME = 1e-4
 _MOST_OBLONG = 100
 
@@ -74,6 +75,25 @@ class _Signal:
         return t[inside], values[inside]
 
 
+def _updates(t: Series, values: Series) -> tuple[Series, Series]:
+    """The readings without those that only repeat a slow or coarse sensor, and would make steps of a ramp."""
+    changed = np.diff(values, prepend=np.nan) != 0
+    changes = t[changed]
+    # A value that has stood for longer than the one before it is really constant.
+    expected = changes[-1] + min(_HELD_SECONDS, 1.2 * (changes[-1] - changes[-2])) if len(changes) > 1 else 0
+    awaited = len(changes) > 1 and t[-1] < expected - _SAME_TIME
+    following = np.append(changes[1:], t[-1] if awaited else np.inf)[np.cumsum(changed) - 1]
+    kept = changed | (following - t >= _HELD_SECONDS - _SAME_TIME)
+    return t[kept], values[kept]
+
+
+def _heading_at(times: Series, t: Series, heading: Series) -> Series:
+    """Between fixes of a slower sensor the turn goes on; holding the heading would end it."""
+    t, heading = _updates(t, np.unwrap(heading))
+    rate = (heading[-1] - heading[-2]) / (t[-1] - t[-2]) if len(t) > 1 else 0.0
+    return np.interp(times, t, heading) + rate * np.maximum(times - t[-1], 0)
+
+
 class WindowBuffer:
     """Takes frames and motion as they come, and gives the window that ends at the newest frame.
 
@@ -118,7 +138,9 @@ class WindowBuffer:
         start = t - self.spec.motion_seconds
         if (speeds := self._speed.between(start, t)) is None:
             return None
-        times, speed = speeds
+        updates = _updates(*speeds)
+        times = speeds[0][speeds[0] <= updates[0][-1]]
+        speed = np.interp(times, *updates)
         rates, headings = self._yaw_rate.between(start, t), self._heading.between(start, t)
         # Some publishers leave the angular velocity at zero and fill only the pose.
         if rates is not None and (headings is None or rates[1].any()):
@@ -126,7 +148,7 @@ class WindowBuffer:
             turned = np.cumsum(np.diff(times) * (rate[1:] + rate[:-1]) / 2)
             return Motion(times, speed, np.concatenate([[0.0], turned]))
         if headings is not None:
-            return Motion(times, speed, np.interp(times, headings[0], np.unwrap(headings[1])))
+            return Motion(times, speed, _heading_at(times, *headings))
         return Motion(times, speed)
 
     def _index_at(self, t: float) -> int:

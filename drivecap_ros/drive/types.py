@@ -52,6 +52,8 @@ class Trend(_Name):
     """A light that was seen in another colour a few seconds ago."""
     CLOSING = "closing"
     RECEDING = "receding"
+    CROSSING = "crossing"
+    """A person who has been seen to move across our way."""
 
 
 class Box(NamedTuple):

@@ -17,11 +17,13 @@ _LAGS = np.array([3.0, 2.0, 1.5, 1.0, 0.75, 0.5, 0.35, 0.2, 0.1, 0.0])
 _RATE_SPANS = np.array([0.1, 0.2, 0.5, 1.0, 2.0, 3.0])
 _WHOLE_READINGS = 7  # as many as a BDD-X segment has
 _EVIDENCE_SLOTS = 5
-_ACTIONS, _KINDS, _TRENDS = list(Action), list(Kind), list(Trend)
+_ACTIONS, _KINDS = list(Action), list(Kind)
+# Whether someone is crossing only limits the wording, so the model is not told.
+_TRENDS = {Trend.NONE: 0, Trend.CROSSING: 0, Trend.CHANGED: 1, Trend.CLOSING: 2, Trend.RECEDING: 3}
 _MOTION_WIDTH = 18
 
 TOKENS = 1 + len(_LAGS) + _EVIDENCE_SLOTS
-TOKEN_FEATURES = 1 + _MOTION_WIDTH + len(_ACTIONS) + 1 + len(_KINDS) + len(_TRENDS)
+TOKEN_FEATURES = 1 + _MOTION_WIDTH + len(_ACTIONS) + 1 + len(_KINDS) + len(set(_TRENDS.values()))
 RATES = 6
 """Mean rates of change, over spans of several lengths, that end each query: for speed, then for heading."""
 QUERY_FEATURES = 7 + 2 * RATES
@@ -119,7 +121,7 @@ def features(
     )
     used[0] = named[0, -1 if action is None else _ACTIONS.index(action)] = 1
     for row, seen in enumerate(sorted(evidence, key=lambda e: -e.score)[:_EVIDENCE_SLOTS], 1 + len(_LAGS)):
-        used[row] = kind[row, _KINDS.index(seen.kind)] = trend[row, _TRENDS.index(seen.trend)] = 1
+        used[row] = kind[row, _KINDS.index(seen.kind)] = trend[row, _TRENDS[seen.trend]] = 1
     if motion is None:
         return Features(tokens, np.zeros((len(offsets), QUERY_FEATURES), np.float32), offsets)
 

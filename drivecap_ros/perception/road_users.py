@@ -61,7 +61,8 @@ def _evidence(kind: Kind, track: Track | None) -> Evidence | None:
     if track is None:
         return None
     found = track.last.detection
-    return Evidence(kind, found.score, found.box, track.trend if kind is Kind.LEAD_VEHICLE else Trend.NONE)
+    trend = track.trend if kind is Kind.LEAD_VEHICLE else Trend.CROSSING if track.crossed else Trend.NONE
+    return Evidence(kind, found.score, found.box, trend)
 
 
 def _off_path(track: Track, ego: Ego) -> float:
@@ -163,6 +164,7 @@ def _judge_person(track: Track, wheels: Sequence[Detection], ego: Ego) -> Kind |
     leaving = crossing and held and ego.action is Action.STOPPED
     near = last.distance < min(_reach(ego, held), 40)
     track.in_path = near and (abs(off) < _WALKWAY[held] or entering or leaving)
+    track.crossed = bool(track.in_path and (track.crossed or (crossing and on_foot)))
     if not track.in_path:
         return None
     if mount and mount.thing is Thing.MOTORCYCLE:

@@ -55,6 +55,8 @@ class Perception:
         light = self._lights.update(t, image, found if coloured else [], ego)
         sign = self._stop_signs.update(t, image if coloured else None, found, ego)
         blocked = self._road_users.blocked or (light is not None and light.kind is not Kind.GREEN_LIGHT)
+        # In a turn our path leaves the view, so it cannot be seen to be clear.
+        blocked = blocked or ego.action in (Action.TURN_LEFT, Action.TURN_RIGHT)
         if blocked:
             self._clear.drop()
         clear = self._clear.update(

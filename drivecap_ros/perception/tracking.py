@@ -43,6 +43,8 @@ class Track:
     driven: float = 0.0
     """Likewise, seconds for which a vehicle has been seen to travel our way."""
     in_path: bool = False
+    crossed: bool = False
+    """A person has moved across our way since entering it."""
 
     @property
     def drives(self) -> bool:

@@ -47,6 +47,8 @@ class Segment:
 
 
 def _segment(row: dict[str, Any]) -> Segment:
+    if not all(isinstance(row[key], str) for key in ("video", "action", "justification")):
+        raise ValueError(f"video, action and justification must be text, in {row['video']}")
     readings = None
     if signals := row.get("signals"):
         seconds = float(np.clip(row["end"] - row["start"], *_SECONDS))

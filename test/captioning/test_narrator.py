@@ -94,3 +94,20 @@ def test_backends_agree(narrator):
     )
     assert ours[:3] == eager[:3]
     assert ours[3].speed == pytest.approx(eager[3].speed, abs=1e-3)
+
+
+@pytest.mark.parametrize("drive", [motion(0), motion(6, -1.5), motion(1, -1), Action.STOPPED])
+@pytest.mark.parametrize("kind", [Kind.PEDESTRIAN, Kind.CYCLIST])
+def test_only_someone_seen_to_cross_is_said_to(narrator, drive, kind):
+    in_path, crossing = (
+        tell(narrator, drive, [Evidence(kind, 0.9, trend=trend)])[2] for trend in (Trend.NONE, Trend.CROSSING)
+    )
+    assert kinds_cited(in_path) == kinds_cited(crossing) == {kind}
+    assert "crossing" not in in_path
+
+
+def test_a_whole_stretch_is_not_told_by_a_moment_of_it(narrator):
+    t = np.arange(150) / 10
+    drive = Motion(t, np.interp(t, [0, 5, 10, 15], [8, 0, 0, 8]), 0 * t)
+    situation = tell_whole(narrator, drive, [Situation.of(state) for state in states(drive)])[0]
+    assert situation.action in (Action.SLOWING, Action.STOPPED, Action.ACCELERATING)

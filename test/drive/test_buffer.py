@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from drivecap_ros.drive.buffer import WindowBuffer, shrink
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample, RawFrame, WindowSpec
+from drivecap_ros.drive.kinematics import states
+from drivecap_ros.drive.types import Action, MotionSample, RawFrame, WindowSpec
 
 SPEC = WindowSpec((-0.2, 0.0), 64, 5.0)
 
@@ -83,3 +84,23 @@ def test_a_corrupt_frame_is_reported_once():
 
 def test_small_images_are_not_enlarged():
     assert shrink(np.zeros((10, 20, 3), np.uint8), 64).shape == (10, 20, 3)
+
+
+@pytest.mark.parametrize("between_fixes", ["repeated", "blank"])
+def test_a_slow_sensor_in_a_fast_log_gives_one_steady_action(between_fixes):
+    braking, turning = WindowBuffer(SPEC), WindowBuffer(SPEC)
+    for index in range(60):
+        t, fix = index / 10, index // 10
+        given = between_fixes == "repeated" or index % 10 == 0
+        braking.add_motion(MotionSample(t, 12.0 - fix if given else None))
+        turning.add_motion(MotionSample(t, 5 + t / 100, heading=0.3 * fix if given else None))
+        if t >= 2:
+            assert states(braking.motion(t))[-1].action is Action.SLOWING
+            assert states(turning.motion(t))[-1].action is Action.TURN_LEFT
+
+
+def test_one_step_of_a_coarse_speedometer_is_not_braking():
+    buffer = WindowBuffer(SPEC)
+    for t in np.arange(60) / 10:
+        buffer.add_motion(MotionSample(t, (50 if t < 3 else 49) / 3.6))
+        assert states(buffer.motion(t))[-1].action is Action.CRUISING

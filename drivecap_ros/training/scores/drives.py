@@ -113,6 +113,13 @@ def _reasons(title: str, runs: Sequence[Run]) -> Table:
         for span in labels.spans
         if (during := span.during(captions))
     ]
+    # A span too short for any grace must still name its cause.
+    caused = [
+        (span, during)
+        for labels, captions in runs
+        for span in labels.spans
+        if span.cause and (during := span.during(captions) or span.during(captions, 0))
+    ]
     at_green = [c for span, during in spans if span.visible & _LIGHTS == {Kind.GREEN_LIGHT} for c in during]
     rows = {
         "captions with a reason": [bool(caption.reasoning) for _, caption in said],
@@ -122,7 +129,7 @@ def _reasons(title: str, runs: Sequence[Run]) -> Table:
         "red at a green light": [Kind.RED_LIGHT in kinds_cited(caption.reasoning) for caption in at_green],
         **{
             f"{name} that name their cause": [
-                _names(d, s.cause) for s, d in spans if s.cause and s.action is action
+                _names(d, s.cause) for s, d in caused if s.cause and s.action is action
             ]
             for name, action in zip(("stops", "slow-downs"), _HALTS, strict=True)
         },

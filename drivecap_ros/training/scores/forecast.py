@@ -25,7 +25,7 @@ def rmse(errors: Series) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series, ...]:
+def _errors(narrator: Narrator, name: str, samples: Sequence[MotionSample]) -> tuple[Series, ...]:
     """(moments, horizons) errors: our speed, constant speed, our heading, and both constant yaw rates."""
     buffer = WindowBuffer(WindowSpec((0.0,), 1, MOTION_SECONDS))
     pasts: list[Motion] = []
@@ -37,7 +37,7 @@ def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series
             if not pasts or sample.t > pasts[-1].t[-1] + _EVERY_SECONDS - 1e-3:
                 pasts.append(past)
     if log is None or log.heading is None or np.ptp(log.t) < _YAW_RATE_SPANS[-1] + _HORIZONS[-1] + 1:
-        raise DrivecapError("a log needs at least 5 s of speed and course")
+        raise DrivecapError(f"{name}: a log needs at least 5 s of speed and course")
     pasts = [p for p in pasts if log.t[0] + _YAW_RATE_SPANS[-1] <= p.t[-1] <= log.t[-1] - _HORIZONS[-1]]
 
     columns = [FORECAST_OFFSETS.index(horizon) for horizon in _HORIZONS]
@@ -61,7 +61,7 @@ def _errors(narrator: Narrator, samples: Sequence[MotionSample]) -> tuple[Series
 
 
 def score_forecasts(narrator: Narrator, logs: Mapping[str, Sequence[MotionSample]]) -> list[Table]:
-    errors = {name: _errors(narrator, samples) for name, samples in logs.items()}
+    errors = {name: _errors(narrator, name, samples) for name, samples in logs.items()}
     if len(errors) > 1:
         errors["all logs"] = tuple(map(np.concatenate, zip(*errors.values(), strict=True)))
     columns = "speed, m/s", "constant speed", "heading, degrees", "constant yaw rate", "best in hindsight"
