@@ -147,7 +147,7 @@ def _quantise(model: ov.Model, int8: Int8) -> ov.Model:
     with redirect_stdout(sys.stderr):  # NNCF's progress bars must not end up among the captions
         import nncf
 
-        nncf.set_log_level(logging.ERROR)
+        logging.getLogger("nncf").setLevel(logging.ERROR)  # its own setter also mutes a host's handlers
         samples = [list(sample) for sample in int8.samples()]
         ignored = nncf.IgnoredScope(patterns=list(int8.keep_float), validate=False)
         options = {}
