@@ -61,9 +61,9 @@ def through_nodes(timeline: Timeline) -> None:
                 executor.spin_once(timeout_sec=0.1)
 
         nodes = [start("overlay", video=str(VIDEO)), start("window", rate=RATE), start("inference")]
-        spin_until(lambda: specs)
+        player = start("player", bag=str(BAG), subscribers=2)  # it waits for them, and they for the model
+        spin_until(lambda: specs or player.poll() is not None)
         print(f"Playing {BAG.relative_to(ROOT)} through the window, inference and overlay nodes.\n")
-        player = start("player", bag=str(BAG), subscribers=2)
         spin_until(lambda: player.poll() is not None)
         end = time.monotonic() + LAST_CAPTION_SECONDS
         spin_until(lambda: time.monotonic() > end)
