@@ -158,3 +158,13 @@ class Caption:
     control: Control | None
     speed: float | None = None
     """The latest measured speed."""
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What a label says of a span, in seconds from the input's start."""
+
+    start: float
+    end: float
+    narration: str
+    reasoning: str
