@@ -19,7 +19,7 @@ RUN apt-get update \
 COPY . src/drivecap_ros
 RUN python3 -m venv /opt/drivecap \
     && /opt/drivecap/bin/pip install --no-cache-dir --upgrade pip \
-    && /opt/drivecap/bin/pip install --no-cache-dir "numpy<2" --editable "./src/drivecap_ros[train,dev]" \
+    && /opt/drivecap/bin/pip install --no-cache-dir "numpy<2" --editable "./src/drivecap_ros[can,train,search,ray,dev]" \
     && ln -s /opt/drivecap/bin/drivecap /usr/local/bin/drivecap
 
 RUN source "/opt/ros/${ROS_DISTRO}/setup.bash" \

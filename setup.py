@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 models = [path.as_posix().replace("/", ".") for path in Path("models").glob("**/")]
 onnx = ["onnx>=1.17", "onnxruntime>=1.20"]
+train = ["accelerate>=1.0", "pycocoevalcap>=1.2", "tensorboard>=2.16"]
 x86_linux = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 
 setup(
@@ -27,7 +28,9 @@ setup(
         "av>=14",
         "charset-normalizer>=3",
         "filelock>=3.12",
+        "gpxpy>=1.6",
         "huggingface_hub>=0.30",
+        "jinja2>=3.1",
         "nncf>=2.16",
         "numpy>=1.26",
         "opencv-python-headless>=4.9",
@@ -49,14 +52,19 @@ setup(
         "can": ["cantools>=39"],
         "onnx": onnx,
         "tensorrt": [*onnx, "tensorrt>=10.3"],
-        "train": ["pycocoevalcap>=1.2"],
+        "train": train,
+        "story": train,  # to train a story model; telling a story needs no extra
+        "search": ["duckdb>=1.1", "pyarrow>=15"],
+        "ray": ["ray>=2.40"],
         "dev": [
             *onnx,
             "hypothesis>=6.100",
             "import-linter>=2.5",
             "mypy>=1.10",
             "num2words>=0.5",  # for the model that benchmarks/files.py compares with
+            "playwright>=1.45",
             "pytest>=8.4",
+            "pytest-xdist>=3.6",
             "ruff>=0.6",
             # TensorRT-RTX builds engines without a GPU.
             *(f"tensorrt-rtx-cu13-{part}>=1.7; {x86_linux}" for part in ("libs", "bindings")),

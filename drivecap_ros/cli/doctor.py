@@ -17,13 +17,17 @@ from tempfile import TemporaryFile
 
 from drivecap_ros.cli.caption import add_model_arguments
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import install_command
 
 _IMPORTED = ("numpy", "cv2", "av", "PIL", "rosbags.image", "safetensors")
 _ONLY_FOUND = ("torch", "torchvision", "transformers", "timm", "huggingface_hub")  # slow to import
 _SHARED_MEMORY_MB = 256  # 32 for each node, and Docker gives 64 in all
 # What it is for, its module or program, and how to get it.
 _EXTRAS = (
-    ("CAN", "cantools", "pip install cantools"),
+    ("CAN", "cantools", install_command("cantools")),
+    ("training", "accelerate", install_command("accelerate")),
+    ("search", "duckdb", install_command("duckdb")),
+    ("cluster", "ray", install_command("ray")),
     ("sync", "message_filters", "apt install ros-$ROS_DISTRO-message-filters"),
     ("speech", "espeak-ng", "apt install espeak-ng"),
     ("sound", "aplay", "apt install alsa-utils"),

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import EXTRAS, not_installed
 
 # Each is a module here, with add_arguments(parser) and run(args). They import what is heavy only in run().
 _COMMANDS = ("caption", "train", "evaluate", "export", "doctor")
@@ -56,9 +57,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _KILLED + signal.SIGINT
     except (DrivecapError, OSError) as error:
-        print("drivecap:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return 1
+        return _failed(error)
+    except ModuleNotFoundError as error:
+        if (module := str(error.name).partition(".")[0]) not in EXTRAS:
+            raise
+        return _failed(not_installed(module))
     return 0
+
+
+def _failed(error: Exception) -> int:
+    print("drivecap:", " ".join(str(error).splitlines()), file=sys.stderr)
+    return 1
 
 
 def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:

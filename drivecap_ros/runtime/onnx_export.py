@@ -5,12 +5,11 @@ from __future__ import annotations
 import inspect
 import io
 import warnings
-from importlib.util import find_spec
 
 import numpy as np
 import torch
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import require
 from drivecap_ros.runtime.graph import Graph
 
 VERSION = 1  # raise it when this file changes what is written
@@ -19,8 +18,7 @@ _OPSET = 17  # the first with LayerNormalization, which keeps its statistics in 
 
 def to_onnx(graph: Graph, precision: str) -> bytes:
     """`precision` is fp32 or fp16. Inputs and outputs stay float32, except the resident ones."""
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise DrivecapError("ONNX support is not installed; run: pip install 'drivecap_ros[onnx]'")
+    require("onnx", "onnxruntime")
     module = graph.build().eval()
     names = list(inspect.signature(module.forward).parameters)[: len(graph.inputs)]
     file = io.BytesIO()

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import require
 from drivecap_ros.runtime.check import TOLERANCES, probe_error
 from drivecap_ros.runtime.graph import Graph, Loaded, Runner
 
@@ -129,9 +130,10 @@ def _has_gpu() -> bool:
 def _open(name: str) -> Backend:
     if name not in BACKENDS:
         raise DrivecapError(f"there is no backend '{name}'; choose from {', '.join(BACKENDS)}")
-    if not find_spec(name):
-        package = "'drivecap_ros[tensorrt]'" if name == "tensorrt" else name
-        raise DrivecapError(f"the {name} backend is not installed; run: pip install {package}")
+    if name == "tensorrt":
+        require(name)
+    elif not find_spec(name):
+        raise DrivecapError(f"the {name} backend is not installed; run: pip install {name}")
     if name == "torch":
         from drivecap_ros.runtime.torch_backend import TorchBackend
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import not_installed
 from drivecap_ros.drive.types import MotionSample
 from drivecap_ros.sources.columns import Quantity, unit_scale
 
@@ -88,7 +89,7 @@ class CanDecoder:
         try:
             from cantools.database import UnsupportedDatabaseFormatError, load_file
         except ImportError:
-            raise DrivecapError("decoding CAN needs cantools; run: pip install cantools") from None
+            raise not_installed("cantools") from None
         try:
             # Not strict: real files have overlapping signals in messages that we never read.
             database = load_file(signals.dbc, "dbc", strict=False)

@@ -27,6 +27,6 @@ def test_every_fault_is_named_with_its_remedy(capsys, monkeypatch, tmp_path):
         "set XDG_CACHE_HOME",
         "absent: no such",
         "no rclpy",
-        "pip install cantools",
+        "pip install 'drivecap_ros[can]'",
     ):
         assert words in output

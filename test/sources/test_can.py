@@ -100,7 +100,7 @@ def test_a_bad_file_or_a_missing_library_is_named(dbc, monkeypatch):
     with pytest.raises(DrivecapError, match="not a DBC file"):
         CanDecoder(CanSignals(dbc, "Speed"))
     monkeypatch.setitem(sys.modules, "cantools.database", None)
-    with pytest.raises(DrivecapError, match="pip install cantools"):
+    with pytest.raises(DrivecapError, match=r"pip install 'drivecap_ros\[can\]'"):
         CanDecoder(CanSignals(dbc, "Speed"))
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.extras import require
 
 
 class TextScorer:
@@ -15,8 +15,7 @@ class TextScorer:
     """
 
     def __init__(self) -> None:
-        if not find_spec("pycocoevalcap"):
-            raise DrivecapError("caption metrics need pycocoevalcap; run: pip install pycocoevalcap")
+        require("pycocoevalcap")
         if not shutil.which("java"):
             raise DrivecapError("caption metrics need Java; run: apt install default-jre-headless")
         from pycocoevalcap.meteor.meteor import Meteor
