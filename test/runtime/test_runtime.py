@@ -72,7 +72,7 @@ def test_int8_is_used_only_where_a_graph_allows_it():
         pytest.param(
             "tensorrt",
             "auto",
-            "tensorrt backend (is not installed|needs an NVIDIA GPU)",
+            "tensorrt (is not installed|backend needs an NVIDIA GPU)",
             marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
         ),
         ("onnx", "auto", "no backend 'onnx'"),
