@@ -1,0 +1,1 @@
+"""Multi-sentence captioning with commonsense."""
