@@ -1,4 +1,4 @@
-"""Train a model from a configuration file."""
+"""Train a model from a configuration file, or resume its training."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", type=Path, help="for example config/grounded.yaml")
-    parser.add_argument("--data", type=Path, help="the BDD-X folder, instead of the one in the file")
+    parser.add_argument("--data", type=Path, help="the data folder, instead of the one in the file")
     parser.add_argument("--output", type=Path, help="the folder to write to, instead of the one in the file")
 
 
@@ -19,4 +19,4 @@ def run(args: argparse.Namespace) -> None:
 
     from drivecap_ros.training.trainer import train
 
-    print(f"wrote {train(recipe).path}")
+    train(recipe)

@@ -1,8 +1,9 @@
-"""Batches of examples, and the joint loss of the two heads."""
+"""The grounded model's examples as tensors, and the loss of each head."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -38,27 +39,50 @@ def _text_rows(example: Example, vocabulary: Vocabulary) -> Tensor:
     return torch.tensor(rows)
 
 
-def caption_loss(model: Grounded, vocabulary: Vocabulary, examples: Sequence[Example]) -> Tensor:
-    """Mean cross-entropy of the words to be learnt."""
-    rows = pad_sequence([_text_rows(example, vocabulary) for example in examples], True, -1)
-    ids, slots, targets = rows.unbind(-1)
-    is_text = targets == _NO_TARGET
-    slots = slots.where(ids >= 0, _NO_SLOT)
-    visible = (is_text[:, None, :] & (slots[:, None, :] < slots[:, :, None])) | torch.eye(ids.shape[1]).bool()
+class Texts(NamedTuple):
+    tokens: Tensor
+    rows: Tensor
+    """(B, n, 3), padded with -1."""
 
-    encoded, memory_bias = model.encode(_stacked([example.inputs.tokens for example in examples]))
-    bias = torch.cat([memory_bias.expand(-1, -1, ids.shape[1], -1), HIDDEN * ~visible[:, None]], -1)
-    states = model.caption(ids.clamp(min=0), slots, bias, model.caption.memory(encoded, memory_bias))
-    learnt = targets >= 0
-    total = F.cross_entropy(model.caption.word_head(states[learnt]), targets[learnt], reduction="sum")
-    return total / learnt.sum().clamp(min=1)
+    @classmethod
+    def of(cls, examples: Sequence[Example], vocabulary: Vocabulary) -> Texts:
+        rows = pad_sequence([_text_rows(example, vocabulary) for example in examples], True, -1)
+        return cls(_stacked([example.inputs.tokens for example in examples]), rows)
+
+    def terms(self) -> int:
+        return int((self.rows[..., 2] >= 0).sum())
+
+    def loss(self, model: Grounded) -> Tensor:
+        """Summed cross-entropy of the words to be learnt."""
+        ids, slots, targets = self.rows.unbind(-1)
+        is_text = targets == _NO_TARGET
+        slots = slots.where(ids >= 0, _NO_SLOT)
+        itself = torch.eye(ids.shape[1], dtype=torch.bool, device=ids.device)
+        visible = (is_text[:, None, :] & (slots[:, None, :] < slots[:, :, None])) | itself
+
+        encoded, memory_bias = model.encode(self.tokens)
+        bias = torch.cat([memory_bias.expand(-1, -1, ids.shape[1], -1), HIDDEN * ~visible[:, None]], -1)
+        states = model.caption(ids.clamp(min=0), slots, bias, model.caption.memory(encoded, memory_bias))
+        learnt = targets >= 0
+        return F.cross_entropy(model.caption.word_head(states[learnt]), targets[learnt], reduction="sum")
 
 
-def control_loss(model: Grounded, examples: Sequence[Example]) -> Tensor:
-    """Squared error of the forecast where its target is known, growing linearly for wild readings."""
-    examples = [example for example in examples if example.control is not None]
-    target = _stacked([example.control for example in examples if example.control is not None])
-    encoded, bias = model.encode(_stacked([example.inputs.tokens for example in examples]))
-    forecast = model.forecast(encoded, bias, _stacked([example.inputs.queries for example in examples]))
-    known = target.isfinite()
-    return 2 * F.huber_loss(forecast[known], target[known], delta=2.0)
+class Forecasts(NamedTuple):
+    tokens: Tensor
+    queries: Tensor
+    target: Tensor
+    """NaN where it is unknown."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> Forecasts:
+        rows = [(e.inputs.tokens, e.inputs.queries, e.control) for e in examples]
+        return cls(*map(_stacked, zip(*rows, strict=True)))
+
+    def terms(self) -> int:
+        return int(self.target.isfinite().sum())
+
+    def loss(self, model: Grounded) -> Tensor:
+        """Summed squared error of the forecast, growing linearly for wild readings."""
+        forecast = model.forecast(*model.encode(self.tokens), self.queries)
+        known = self.target.isfinite()
+        return 2 * F.huber_loss(forecast[known], self.target[known], reduction="sum", delta=2.0)

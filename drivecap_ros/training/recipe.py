@@ -1,67 +1,128 @@
-"""A training configuration file."""
+"""Training configuration files, of every kind of model."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import importlib
+import math
+from abc import abstractmethod
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+from ruamel.yaml import YAML, YAMLError
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.config import ModelConfig
+
+if TYPE_CHECKING:
+    from drivecap_ros.training.task import Task
+
+_KINDS = {
+    "grounded": "grounded_task.GroundedRecipe",
+    "adapt": "adapt.recipe.AdaptRecipe",
+}
+_NOTHING = "", "~", "null"
+
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(BaseModel):
+    """What the training loop reads. Each kind of model adds settings, and may change these defaults."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
     data: Path
-    """The folder with BDD-X's `segments.jsonl`."""
     output: Path
-    model: ModelConfig = field(default_factory=ModelConfig)
-    seed: int = 0
-    steps: int = 3500
-    batch_size: int = 128
-    learning_rate: float = 1.5e-3
-    weight_decay: float = 0.05
-    control_weight: float = 2.0
-    made_up_windows: int = 90000
-    validation_share: float = 0.1
-    validate_every: int = 250
+    seed: NonNegativeInt = 0
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    """Training ends at whichever of the two comes first."""
+    batch_size: PositiveInt = 64
+    """Examples in one update, however many processes and passes share them."""
+    accumulation: PositiveInt = 1
+    """Passes that each process takes over its share of a batch."""
+    learning_rate: NonNegativeFloat = 2e-4
+    warm_up: Share = 0.1
+    weight_decay: NonNegativeFloat = 0.05
+    betas: tuple[Share, Share] = (0.9, 0.999)
+    max_gradient_norm: PositiveFloat = 1.0
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    validate_every: PositiveInt | None = None
+    """In steps. By default, once an epoch."""
+    save_minutes: NonNegativeFloat = 10.0
+    """The state is saved at each validation, and at least this often."""
 
-    def __post_init__(self) -> None:
-        least = {"steps": 1, "batch_size": 24, "made_up_windows": 100, "validate_every": 1}
-        for name in (*least, "seed", "learning_rate", "weight_decay", "control_weight"):
-            if not getattr(self, name) >= least.get(name, 0):
-                raise ValueError(f"{name} must be at least {least.get(name, 0)}, not {getattr(self, name)}")
-        if not 0 < self.validation_share < 1:
-            raise ValueError(f"validation_share must be between 0 and 1, not {self.validation_share}")
+    @abstractmethod
+    def task(self) -> Task[Any]:
+        """Read the data and make the model. Torch has been seeded."""
+
+    def total_steps(self, examples: int) -> int:
+        by_epochs = self.epochs and math.ceil(self.epochs * examples / self.batch_size)
+        if not (limits := [limit for limit in (self.steps, by_epochs) if limit]):
+            raise DrivecapError("set steps or epochs")
+        return min(limits)
+
+    def rate(self, step: int, steps: int) -> float:
+        """The share of the learning rate that an update takes. Steps count from 0."""
+        rising = max(1, math.ceil(self.warm_up * steps))
+        return min((step + 1) / rising, (steps - step) / (steps - rising + 1))
 
 
-def _built(kind: type, values: Any) -> Any:
-    """A dataclass from a mapping, with each value converted to its field's type."""
-    if not isinstance(values, dict):
-        raise ValueError(f"expected 'name: value' lines, not {values!r}")
-    types, converted = get_type_hints(kind), {}
-    for name, value in values.items():
-        if name not in types:
-            raise ValueError(f"there is no setting '{name}'; there are {', '.join(types)}")
-        try:
-            # YAML reads 2e-3 as text, so numbers are converted from their text.
-            converted[name] = _built(ModelConfig, value) if name == "model" else types[name](str(value))
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from error
-    return kind(**converted)
-
-
-def read_recipe(path: Path, **overrides: Path | None) -> Recipe:
-    """Relative paths in the file count from the working folder."""
+def read_recipe(path: Path, **overrides: Any) -> Recipe:
+    """`base` counts from the file's own folder, and all other paths from the working folder."""
+    values = _merged(_read(path), {name: value for name, value in overrides.items() if value is not None})
+    if not isinstance(name := values.pop("kind", "grounded"), str) or name not in _KINDS:
+        raise DrivecapError(f"{path}: kind must be one of {', '.join(_KINDS)}, not {name!r}")
+    module, _, attribute = _KINDS[name].rpartition(".")
+    kind: type[Recipe] = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
+    # A group of settings that is given in part keeps this kind's defaults for the rest.
+    defaults: dict[str, Any] = {name: field.default for name, field in kind.model_fields.items()}
+    groups = {name: asdict(group) for name, group in defaults.items() if is_dataclass(type(group))}
     try:
-        values = yaml.safe_load(path.read_bytes())
-        if isinstance(values, dict):
-            values |= {name: value for name, value in overrides.items() if value is not None}
-        recipe: Recipe = _built(Recipe, values)
+        return kind.model_validate(_merged(groups, values))
+    except ValidationError as error:
+        raise DrivecapError(f"{path}: {'; '.join(map(_explained, error.errors()))}") from error
+
+
+def _read(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise DrivecapError(f"{path}: base leads back to this file")
+    try:
+        # Every value stays text until its field's type is known, so YAML's guesses play no part.
+        values = YAML(typ="base").load(path.read_bytes())
     except OSError as error:
         raise DrivecapError(f"{path}: {error.strerror}") from error
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: {' '.join(str(error).split())}") from error
-    return recipe
+    except YAMLError as error:
+        cause = str(error).partition("To suppress this check")[0]
+        raise DrivecapError(f"{path}: {' '.join(cause.split())}") from error
+    if not isinstance(values, dict):
+        raise DrivecapError(f"{path}: expected 'name: value' lines")
+    base = values.pop("base", None)
+    return _merged(_read(path.parent / str(base), (*children, path.resolve())) if base else {}, values)
+
+
+def _merged(base: Any, top: Any) -> Any:
+    if not isinstance(top, dict):
+        return None if top in _NOTHING else top
+    base = base if isinstance(base, dict) else {}
+    return base | {name: _merged(base.get(name), value) for name, value in top.items()}
+
+
+def _explained(fault: Any) -> str:
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"there is no setting '{name}'"
+    if fault["type"] == "value_error":
+        return f"{name}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "missing":
+        return f"{name} is missing"
+    return f"{name}: {fault['msg'].removeprefix('Input ')}, not {fault['input']!r}"

@@ -1,119 +1,221 @@
-"""Trains the caption head and the control head together."""
+"""The training loop of every model, in one process or in several under torchrun."""
 
 from __future__ import annotations
 
 import math
-import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import recursively_apply, send_to_device
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.checkpoint import FILE_NAME, Checkpoint
-from drivecap_ros.model.grounded import Grounded
-from drivecap_ros.model.vocabulary import Vocabulary
-from drivecap_ros.training.bddx import Segment, read_segments
-from drivecap_ros.training.examples import Example, Examples
-from drivecap_ros.training.losses import caption_loss, control_loss
 from drivecap_ros.training.recipe import Recipe
-
-_MIN_WORD_COUNT = 8
-_WARM_UP = 0.05
-_VALIDATION_EXAMPLES = 2400
+from drivecap_ros.training.run_folder import Progress, RunFolder
+from drivecap_ros.training.task import Task
 
 
-@dataclass(frozen=True)
-class Batch:
-    """The kinds are kept apart because their texts differ in length."""
+class Pass(NamedTuple):
+    """What goes through the model at once."""
 
-    live: list[Example]
-    whole: list[Example]
-    forecast: list[Example]
-
-    @classmethod
-    def drawn(cls, examples: Examples, size: int, rng: np.random.Generator) -> Batch:
-        def some(draw: Callable[[np.random.Generator], Example], eighths: int) -> list[Example]:
-            return [draw(rng) for _ in range(size * eighths // 8)]
-
-        forecast = some(examples.made_up_forecast, 3) + some(examples.real_forecast, 1)
-        return cls(some(examples.live, 2), some(examples.whole, 2), forecast)
-
-    def losses(self, model: Grounded, vocabulary: Vocabulary) -> dict[str, Tensor]:
-        return {
-            "live": caption_loss(model, vocabulary, self.live),
-            "whole": caption_loss(model, vocabulary, self.whole),
-            "control": control_loss(model, self.live + self.forecast),
-        }
+    batch: Any
+    counts: Mapping[str, float]
+    seed: int
 
 
-def hold_out(segments: Sequence[Segment], share: float) -> tuple[list[Segment], list[Segment]]:
-    """Split by video, because some are annotated twice. BDD-X's own validation split has no signals."""
-    parts: tuple[list[Segment], list[Segment]] = [], []
-    for segment in segments:
-        parts[zlib.crc32(segment.video.encode()) < share * 2**32].append(segment)
-    return parts
+class _Losses(nn.Module):
+    """Gradients are shared, and precision lowered, only around a module's `forward`."""
+
+    def __init__(self, task: Task[Any]) -> None:
+        super().__init__()
+        self.model, self._losses = task.model, task.losses
+
+    def forward(self, batch: Any) -> dict[str, Tensor]:
+        return dict(self._losses(batch))
 
 
-def _total(losses: dict[str, Tensor], recipe: Recipe) -> Tensor:
-    return losses["live"] + losses["whole"] + recipe.control_weight * losses["control"]
+def accelerator_for(recipe: Recipe) -> Accelerator:
+    gpu, precision = torch.cuda.is_available(), recipe.precision
+    if precision == "auto":
+        precision = "fp32" if not gpu else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+    if precision == "fp16" and not gpu:
+        raise DrivecapError("precision: fp16 needs a GPU")
+    sharing = DistributedDataParallelKwargs(
+        find_unused_parameters=True, broadcast_buffers=False, gradient_as_bucket_view=True
+    )
+    return Accelerator(
+        cpu=not gpu, mixed_precision=precision.replace("fp32", "no"), kwargs_handlers=[sharing]
+    )
 
 
-def _optimiser(
-    model: Grounded, recipe: Recipe
-) -> tuple[torch.optim.AdamW, torch.optim.lr_scheduler.LambdaLR]:
-    groups = [
-        {"params": [p for p in model.parameters() if (p.ndim > 1) == decays], "weight_decay": decay}
-        for decays, decay in ((True, recipe.weight_decay), (False, 0.0))
-    ]
-    optimiser = torch.optim.AdamW(groups, recipe.learning_rate, betas=(0.9, 0.98), fused=True)
+class Trainer:
+    """Updates and validates a task's model. It writes nothing."""
 
-    def factor(step: int) -> float:
-        return min((step + 1) / math.ceil(_WARM_UP * recipe.steps), 1 - step / recipe.steps)
+    def __init__(self, recipe: Recipe, task: Task[Any], accelerator: Accelerator) -> None:
+        self._recipe, self._task, self._accelerator = recipe, task, accelerator
+        self._parts = accelerator.num_processes * recipe.accumulation
+        if recipe.batch_size < self._parts:
+            raise DrivecapError(
+                f"batch_size ({recipe.batch_size}) is less than processes times accumulation ({self._parts})"
+            )
+        self.steps = recipe.total_steps(task.size)
+        task.model.to(accelerator.device)
+        optimiser = torch.optim.AdamW(
+            task.parameter_groups(),
+            recipe.learning_rate,
+            recipe.betas,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        self._full_rates = [group["lr"] for group in optimiser.param_groups]
+        self._shared, self.optimiser = accelerator.prepare(_Losses(task), optimiser)
 
-    return optimiser, torch.optim.lr_scheduler.LambdaLR(optimiser, factor)
+    def updates(self, first: int) -> Iterator[dict[str, float]]:
+        """Each step's mean losses, from step `first`. The next step's data is read meanwhile."""
+        steps = range(first, self.steps)
+        for step, passes in zip(steps, _read_ahead(map(self._passes, steps)), strict=True):
+            yield self._update(step, passes)
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        """The mean of each loss on held-out data, and as `loss` their weighted sum."""
+        task, accelerator = self._task, self._accelerator
+        task.model.eval()
+        sums, counts = [], []
+        for batch in _read_ahead(task.validation(accelerator.process_index, accelerator.num_processes)):
+            counts.append(task.counts(batch))
+            with accelerator.autocast():
+                sums.append(task.losses(send_to_device(batch, accelerator.device)))
+        if not any((terms := self._totals(counts)).values()):
+            raise DrivecapError("there is nothing to validate on")
+        return self._means(sums, terms)
+
+    def _passes(self, step: int) -> list[Pass]:
+        recipe, passes = self._recipe, []
+        first = self._accelerator.process_index * recipe.accumulation
+        for part in range(step * self._parts + first, step * self._parts + first + recipe.accumulation):
+            rows = range(*(edge * recipe.batch_size // self._parts for edge in (part, part + 1)))
+            batch = self._task.batch(rows)
+            if self._accelerator.device.type == "cuda":
+                with torch.cuda.device(self._accelerator.device):  # a new thread starts on the first GPU
+                    batch = recursively_apply(Tensor.pin_memory, batch)
+            seed = int(np.random.SeedSequence([recipe.seed, rows.start]).generate_state(1)[0])
+            passes.append(Pass(batch, self._task.counts(batch), seed))
+        return passes
+
+    def _update(self, step: int, passes: Sequence[Pass]) -> dict[str, float]:
+        task, accelerator, rate = self._task, self._accelerator, self._recipe.rate(step, self.steps)
+        for group, full in zip(self.optimiser.param_groups, self._full_rates, strict=True):
+            group["lr"] = full * rate
+        task.model.train()
+        self.optimiser.zero_grad()
+        counts, sums = self._totals(each.counts for each in passes), []
+        for each in passes:
+            torch.manual_seed(each.seed)  # so that dropout has no state to save
+            with nullcontext() if each is passes[-1] else accelerator.no_sync(self._shared):
+                losses = self._shared(send_to_device(each.batch, accelerator.device, non_blocking=True))
+                loss = sum(task.weights[name] * (losses[name] / (counts[name] or 1)) for name in losses)
+                accelerator.backward(loss * accelerator.num_processes)  # their gradients are averaged
+            sums.append({name: value.detach() for name, value in losses.items()})
+        norm = float(accelerator.clip_grad_norm_(task.model.parameters(), self._recipe.max_gradient_norm))
+        # With float16, an overflow is routine: the scaler skips the update.
+        if not math.isfinite(norm) and accelerator.scaler is None:
+            raise DrivecapError(f"training diverged at step {step + 1}; lower learning_rate")
+        self.optimiser.step()
+        learning_rate = self._recipe.learning_rate * rate
+        return self._means(sums, counts) | {"gradient_norm": norm, "learning_rate": learning_rate}
+
+    def _totals(self, parts: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+        """For each loss, the sum over these parts and those of all other processes."""
+        names = list(self._task.weights)
+        own = np.reshape([[float(part.get(name, 0)) for name in names] for part in parts], (-1, len(names)))
+        total = self._accelerator.reduce(torch.tensor(own.sum(0), device=self._accelerator.device), "sum")
+        return dict(zip(names, total.tolist(), strict=True))
+
+    def _means(self, sums: Iterable[Mapping[str, Tensor]], counts: Mapping[str, float]) -> dict[str, float]:
+        means = {name: total / counts[name] for name, total in self._totals(sums).items() if counts[name]}
+        return means | {"loss": sum(self._task.weights[name] * mean for name, mean in means.items())}
 
 
-def train(recipe: Recipe) -> Checkpoint:
-    """Train, and keep the weights that do best on held-out training videos."""
-    path = recipe.output / FILE_NAME
-    if path.exists():
-        raise DrivecapError(f"{path} exists; move it away or choose another folder with --output")
-    parts = hold_out(read_segments(recipe.data, "train"), recipe.validation_share)
-    if not all(any(segment.readings for segment in part) for part in parts):
-        raise DrivecapError(f"{recipe.data}: too few training videos with signals to hold some out")
-    recipe.output.mkdir(parents=True, exist_ok=True)
-
+def train(recipe: Recipe) -> Path:
+    """Train or resume, and give the path of the weights that did best on held-out data."""
+    folder = RunFolder(recipe)
+    accelerator = accelerator_for(recipe)
     torch.manual_seed(recipe.seed)
-    rng = np.random.default_rng(recipe.seed)
-    examples = Examples(parts[0], recipe.made_up_windows, rng)
-    held_out = min(recipe.made_up_windows, _VALIDATION_EXAMPLES)
-    validation = Batch.drawn(Examples(parts[1], held_out, rng), held_out, rng)
-    vocabulary = Vocabulary.of(examples.sentences(), _MIN_WORD_COUNT)
-    checkpoint = Checkpoint(path, recipe.model, vocabulary)
-    model = Grounded(recipe.model, len(vocabulary.tokens))
-    optimiser, schedule = _optimiser(model, recipe)
+    task = recipe.task()
+    trainer = Trainer(recipe, task, accelerator)
+    with ExitStack() as stack:
+        if accelerator.is_main_process:
+            stack.enter_context(folder.claimed())
+        progress = folder.restore(task.model, trainer.optimiser, task.size)
+        if len(accelerator.gather(torch.tensor([progress.step], device=accelerator.device)).unique()) > 1:
+            raise DrivecapError(f"{recipe.output}: to resume, every machine must see the same folder")
+        if accelerator.scaler and progress.scaler:
+            accelerator.scaler.load_state_dict(progress.scaler)
+        board = None
+        if accelerator.is_main_process:
+            board = SummaryWriter(recipe.output / "tensorboard", purge_step=progress.step + 1)
+            stack.enter_context(board)
+            if progress.step:
+                print(f"resuming after step {progress.step} of {trainer.steps}", flush=True)
 
-    best = math.inf
-    for step in tqdm(range(1, recipe.steps + 1), "training", unit="step", disable=None):
-        optimiser.zero_grad()
-        _total(
-            Batch.drawn(examples, recipe.batch_size, rng).losses(model.train(), vocabulary), recipe
-        ).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        if step % recipe.validate_every == 0 or step == recipe.steps:
-            with torch.no_grad():
-                losses = validation.losses(model.eval(), vocabulary)
-            if improved := (total := float(_total(losses, recipe))) < best:
-                best = total
-                checkpoint.save(model)
-            report = "  ".join(f"{name} {loss:.4f}" for name, loss in losses.items())
-            tqdm.write(f"step {step}: validation loss  {report}{'  saved' * improved}")
-    if best == math.inf:
-        raise DrivecapError("training diverged and nothing was saved; lower learning_rate")
-    return checkpoint
+        every = recipe.validate_every or math.ceil(task.size / recipe.batch_size)
+        updates, saved_at = trainer.updates(progress.step), time.monotonic()
+        hidden = None if board else True
+        for figures in tqdm(updates, "training", trainer.steps, initial=progress.step, disable=hidden):
+            progress.step += 1
+            held_out = (
+                trainer.validate() if progress.step % every == 0 or progress.step == trainer.steps else {}
+            )
+            if not board:
+                continue
+            for split, values in (("training", figures), ("validation", held_out)):
+                for name, value in values.items():
+                    board.add_scalar(f"{split}/{name}", value, progress.step)
+            if held_out:
+                _keep_if_best(held_out, progress, folder, task)
+            due = held_out or time.monotonic() - saved_at >= 60 * recipe.save_minutes
+            if due and progress.step < trainer.steps:
+                progress.scaler = accelerator.scaler.state_dict() if accelerator.scaler else {}
+                board.flush()
+                folder.save_state(task.model, trainer.optimiser, progress)
+                saved_at = time.monotonic()
+        if board and progress.best == math.inf:
+            raise DrivecapError("training diverged and nothing was saved; lower learning_rate")
+    if board:
+        print(f"wrote {folder.model}")
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+    return folder.model
+
+
+def _keep_if_best(
+    losses: Mapping[str, float], progress: Progress, folder: RunFolder, task: Task[Any]
+) -> None:
+    """The weights are saved before the state, so a run that is killed between the two saves them again."""
+    if improved := losses["loss"] < progress.best:
+        folder.save_model(task.save)
+        progress.best = losses["loss"]
+    report = "  ".join(f"{name} {losses[name]:.4f}" for name in task.weights if name in losses)
+    with tqdm.external_write_mode():
+        print(f"step {progress.step}: validation loss  {report}{'  saved' * improved}", flush=True)
+
+
+def _read_ahead(items: Iterable[Any]) -> Iterator[Any]:
+    """The same items, each made on a background thread while the one before it is in use."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(list, islice(source, 1))
+        while ready := coming.result():
+            coming = thread.submit(list, islice(source, 1))
+            yield from ready

@@ -14,9 +14,9 @@ from drivecap_ros.model.features import features
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.training.bddx import Readings, read_segments
 from drivecap_ros.training.examples import Example
-from drivecap_ros.training.losses import caption_loss
+from drivecap_ros.training.grounded_task import hold_out
+from drivecap_ros.training.losses import Texts
 from drivecap_ros.training.recipe import read_recipe
-from drivecap_ros.training.trainer import hold_out
 
 SEGMENTS = [
     ("The car is standing still.", "due to the red light.", 0.0),
@@ -65,10 +65,9 @@ def test_training_and_cached_decoding_give_a_sentence_the_same_probability():
     inputs = features(0, None, situation.action, situation.evidence)
     narration = narrator.narrate(narrator.encode(inputs), situation)
     reasoning = narrator.explain(narrator.encode(inputs), situation, narration.text)
+    texts = Texts.of([Example(inputs, narration.text, reasoning.text, True)], checkpoint.vocabulary)
     with torch.no_grad():
-        loss = caption_loss(
-            checkpoint.load(), checkpoint.vocabulary, [Example(inputs, narration.text, reasoning.text, True)]
-        )
+        loss = texts.loss(checkpoint.load()) / texts.terms()
     total = narration.log_probability + reasoning.log_probability
     assert float(loss) == pytest.approx(-total / len(narration.ids + reasoning.ids), abs=1e-4)
 
