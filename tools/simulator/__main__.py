@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .bag import write_bag
+from .bddx import video_path, write_labels
 from .camera import Camera
 from .clips import add_labels, write_signals, write_video
 from .events import EVENTS
@@ -18,6 +19,8 @@ from .script import chosen_drive, demo_drive, random_drive
 from .world import Drive
 
 DEMO_SIZE, DEMO_RATE = (640, 360), 10.0
+BDDX_SIZE, BDDX_RATE = (400, 224), 6.0  # all that a model of 8 frames looks at
+SPLITS = "train", "val", "test"
 
 
 def seed_range(text: str) -> range:
@@ -54,6 +57,19 @@ def render_clips(options: argparse.Namespace) -> None:
         add_labels(options.folder, video.name, drive)
 
 
+def render_bddx(options: argparse.Namespace) -> None:
+    seeds = {split: getattr(options, split) for split in SPLITS}
+    if len(set().union(*seeds.values())) < sum(map(len, seeds.values())):
+        raise SystemExit("a seed may be in only one of --train, --val and --test")
+    splits = {split: [random_drive(seed) for seed in seeds[split]] for split in SPLITS}
+    (options.folder / "videos").mkdir(exist_ok=True)
+    camera = Camera(*BDDX_SIZE)
+    for drive in (drive for drives in splits.values() for drive in drives):
+        if not (video := video_path(options.folder, drive)).exists():
+            write_video(video, film(camera, drive, BDDX_RATE, video.name), BDDX_SIZE, BDDX_RATE)
+    write_labels(options.folder, splits)
+
+
 def render_demo(options: argparse.Namespace) -> None:
     drive = demo_drive()
     frames = film(Camera(*DEMO_SIZE), drive, DEMO_RATE, "drive")
@@ -71,6 +87,11 @@ def main() -> None:
     clips.add_argument("--rate", type=frame_rate, default=10.0, help="frames a second, default: 10")
     clips.add_argument("--events", nargs="+", choices=EVENTS, help="default: chosen by the seed")
     clips.set_defaults(render=render_clips)
+    bddx = commands.add_parser("bddx", help="a data set laid out as BDD-X; videos already there are kept")
+    bddx.add_argument("folder", type=Path)
+    for split in SPLITS:
+        bddx.add_argument(f"--{split}", type=seed_range, required=True, metavar="SEEDS")
+    bddx.set_defaults(render=render_bddx)
     demo = commands.add_parser("demo", help="the demo bag, as FOLDER/drive")
     demo.add_argument("folder", type=Path)
     demo.set_defaults(render=render_demo)
