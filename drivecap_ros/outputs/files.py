@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Caption, RawFrame
-from drivecap_ros.outputs.spans import Span, caption_at
+from drivecap_ros.drive.types import RawFrame
+from drivecap_ros.outputs.spans import Span, shown_at
 from drivecap_ros.outputs.subtitles import write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
 from drivecap_ros.sources.recording import Recording, table_beside
@@ -91,15 +90,8 @@ def write_overlay(
             except DrivecapError:  # the frame before it stays on screen
                 if image is None:
                     continue
-            video.write(frame.t, image, _shown(spans, frame.t))
+            video.write(frame.t, image, shown_at(spans, frame.t))
             progress(frame.t)
-
-
-def _shown(spans: Sequence[Span], t: float) -> Caption | None:
-    index = bisect_right(spans, t + 1e-4, key=lambda span: span.start)
-    if index == 0 or t > spans[index - 1].end:
-        return None
-    return caption_at(t, spans[index - 1], spans[index].caption if index < len(spans) else None)
 
 
 def _same_file(a: Path, b: Path) -> bool:

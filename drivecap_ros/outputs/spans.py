@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,6 +31,14 @@ def spans_of(captions: Sequence[Caption], rate: float, duration: float) -> list[
         Span(start, min(end, caption.t + hold), caption)
         for start, end, caption in zip(starts, ends, captions, strict=False)
     ]
+
+
+def shown_at(spans: Sequence[Span], t: float) -> Caption | None:
+    """The caption on screen at time `t`, if any."""
+    index = bisect_right(spans, t + 1e-4, key=lambda span: span.start)
+    if index == 0 or t > spans[index - 1].end:
+        return None
+    return caption_at(t, spans[index - 1], spans[index].caption if index < len(spans) else None)
 
 
 def caption_at(t: float, span: Span, following: Caption | None) -> Caption:
