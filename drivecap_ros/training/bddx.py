@@ -44,6 +44,10 @@ class Segment:
     motion_class: tuple[str, ...]
     next_reading: tuple[float, float] | None
     """Speed and course, for test segments."""
+    start: float = 0.0
+    end: float = 0.0
+    annotation: int = 0
+    """Tells apart the annotations of a video that has several."""
 
 
 def _segment(row: dict[str, Any]) -> Segment:
@@ -63,6 +67,9 @@ def _segment(row: dict[str, Any]) -> Segment:
         readings,
         tuple(name for names in row.get("motion_class", {}).values() for name in names),
         (row["next"]["speed"], row["next"]["course"]) if "next" in row else None,
+        float(row.get("start", 0)),
+        float(row.get("end", 0)),
+        int(row.get("video_no", 0)),
     )
 
 

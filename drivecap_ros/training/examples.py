@@ -30,7 +30,7 @@ from drivecap_ros.training.made_up_motion import Moment, moments
 T = TypeVar("T")
 
 _VIDEO_ONLY = 0.2
-_APPARENT = {
+APPARENT = {
     Action.CRUISING: Action.MOVING,
     Action.ACCELERATING: Action.MOVING,
     Action.SLOWING: Action.MOVING,
@@ -48,11 +48,11 @@ class Example:
     """The forecast to learn, NaN where it is unknown."""
 
 
-def _pick(rng: np.random.Generator, items: Sequence[T]) -> T:
+def pick(rng: np.random.Generator, items: Sequence[T]) -> T:
     return items[int(rng.integers(len(items)))]
 
 
-def _likeness(segment: Segment) -> list[object]:
+def likeness(segment: Segment) -> list[object]:
     """Keys of the segments whose motion would suit this one, best first."""
     claims = read_narration(segment.narration)
     words = frozenset(segment.narration.split()) & {
@@ -66,7 +66,7 @@ def _likeness(segment: Segment) -> list[object]:
     return [(claims, words, segment.motion_class), (claims, words), claims - {Claim.UNCHECKABLE}]
 
 
-def _jittered(readings: Readings, rng: np.random.Generator) -> Readings:
+def jittered(readings: Readings, rng: np.random.Generator) -> Readings:
     """Another drive much like this one, so that the few real ones cannot be learnt by heart."""
     speed = readings.speed * rng.uniform(0.8, 1.25) * (1 + 0.006 * rng.normal(size=len(readings.speed)))
     course = readings.course * rng.uniform(0.7, 1.3) * (rng.random() < 0.85)
@@ -84,7 +84,7 @@ class Examples:
         self._narrated: dict[Action, list[Segment]] = defaultdict(list)
         for segment in self.segments:
             if segment.readings:
-                for key in _likeness(segment):
+                for key in likeness(segment):
                     self._alike[key].append(segment.readings)
             self._narrated[action_named(segment.narration)].append(segment)
         self._windows: list[tuple[Moment, Situation]] = [
@@ -98,23 +98,23 @@ class Examples:
         return said + [text for texts in self._reasons.values() for text in texts]
 
     def whole(self, rng: np.random.Generator) -> Example:
-        segment = _pick(rng, self.segments)
-        donors = next((self._alike[key] for key in _likeness(segment) if key in self._alike), self._real)
-        motion = _jittered(segment.readings or _pick(rng, donors), rng).motion()
+        segment = pick(rng, self.segments)
+        donors = next((self._alike[key] for key in likeness(segment) if key in self._alike), self._real)
+        motion = jittered(segment.readings or pick(rng, donors), rng).motion()
         # BDD-X's speed has no sign, but a vehicle's has.
         if Claim.REVERSING in read_narration(segment.narration) and self._reversing:
-            motion = _pick(rng, self._reversing)
+            motion = pick(rng, self._reversing)
         return Example(features(motion.t[-1], motion, None), segment.narration, learn_narration=True)
 
     def live(self, rng: np.random.Generator) -> Example:
-        moment, situation = _pick(rng, self._windows)
+        moment, situation = pick(rng, self._windows)
         motion: Motion | None = moment.motion
         if rng.random() < _VIDEO_ONLY:
-            action = _APPARENT.get(situation.action, situation.action)
+            action = APPARENT.get(situation.action, situation.action)
             motion, situation = None, Situation(action, motion_facts(action))
         told = self._narrated[Action.CRUISING if situation.action is Action.MOVING else situation.action]
         for _ in range(4):
-            segment = _pick(rng, told or self.segments)
+            segment = pick(rng, told or self.segments)
             if supported := situation.supports_narration(segment.narration):
                 break
         situation, reasoning = self._explained(situation, segment.reasoning, rng)
@@ -134,16 +134,16 @@ class Examples:
             situation = replace(situation, evidence=evidence_for(reasoning, rng))
             if situation.supports_reasoning(reasoning):
                 return situation, reasoning
-            reasoning = _pick(rng, self._reasons[_pick(rng, kinds)]) if kinds else ""
+            reasoning = pick(rng, self._reasons[pick(rng, kinds)]) if kinds else ""
         return situation, ""
 
     def made_up_forecast(self, rng: np.random.Generator) -> Example:
-        moment, situation = _pick(rng, self._windows)
+        moment, situation = pick(rng, self._windows)
         inputs = features(moment.t, moment.motion, situation.action)
         return Example(inputs, control=inputs.target(moment.speed, moment.heading_change))
 
     def real_forecast(self, rng: np.random.Generator) -> Example:
-        readings = _jittered(_pick(rng, self._real), rng)
+        readings = jittered(pick(rng, self._real), rng)
         full = replace(readings, course=readings.course * rng.choice([-1, 1])).motion()
         assert full.heading is not None
         count = int(rng.choice([4, 5, 6], p=[0.2, 0.3, 0.5]))
