@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Box, Image
 from drivecap_ros.perception.boxes import overlap
 from drivecap_ros.perception.calibration import calibration_images
 from drivecap_ros.runtime.graph import Graph, Int8
+from drivecap_ros.runtime.hub import locate_pretrained
 from drivecap_ros.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
     import torch
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
-_PINNED = {DEFAULT_DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"}
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 _GRAPH_VERSION = 2  # raise it when detector_module.py or calibration.py changes what is computed
 
@@ -62,9 +60,8 @@ class Detector:
     """`name` is a folder or a Hugging Face model, optionally as `owner/name@revision`."""
 
     def __init__(self, runtime: Runtime, name: str = DEFAULT_DETECTOR) -> None:
-        folder = _locate(name)
-        stats = [(folder / file).stat() for file in _FILES]
-        key = repr((_GRAPH_VERSION, str(folder.resolve()), [(s.st_size, s.st_mtime_ns) for s in stats]))
+        folder, stamps = locate_pretrained("detector", name, _FILES)
+        key = repr((_GRAPH_VERSION, str(folder), stamps))
 
         def build() -> torch.nn.Module:
             from drivecap_ros.perception.detector_module import DetectorModule
@@ -108,29 +105,3 @@ def _fitted(image: Image, left: int, top: int, columns: int, rows: int) -> Image
     black = min(float(np.percentile(small[::4, ::4], 1)), 128)
     small = cv2.LUT(small, np.interp(np.arange(256), [black, 255], [0, 255]).astype(np.uint8))
     return np.asarray(cv2.copyMakeBorder(small, 0, 0, pad, pad, cv2.BORDER_CONSTANT, value=(114,) * 3))
-
-
-def _locate(name: str) -> Path:
-    """The folder with the detector's files. The network is used only while one is missing."""
-    folder = Path(name)
-    if not folder.is_dir():
-        folder = _download(name)
-    if missing := [file for file in _FILES if not (folder / file).is_file()]:
-        raise DrivecapError(f"detector '{name}' has no {' or '.join(missing)}")
-    return folder
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    repo, _, revision = name.partition("@")
-    revision = revision or _PINNED.get(repo, "main")
-    try:
-        for file in _FILES:
-            path = try_to_load_from_cache(repo, file, revision=revision)
-            if not isinstance(path, str):
-                path = hf_hub_download(repo, file, revision=revision)
-    except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        cause = str(error).strip().partition("\n")[0]
-        raise DrivecapError(f"cannot download {file} of detector '{name}', needed once: {cause}") from error
-    return Path(str(path)).parent
