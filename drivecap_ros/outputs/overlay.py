@@ -28,6 +28,7 @@ _LIGHTS = {
     Kind.GREEN_LIGHT: (90, 225, 130),
 }
 _CARD_OPACITY = 200
+_SPACE = 0.32  # of the font's size. Its own space is as little as 0.18, and words run together
 _SMOOTHING = 3  # Pillow draws shapes with hard edges, so they are drawn this much larger and reduced
 
 
@@ -45,19 +46,29 @@ class _Readout(NamedTuple):
 
 def draw_overlay(image: Image, caption: Caption | None) -> Image:
     """A copy of the image with the sentences, the boxes of their evidence and the speeds."""
-    canvas = image.copy()
+    canvas = draw_boxes(image, caption)
     if caption is None:
         return canvas
     height, width = canvas.shape[:2]
-    unit = max(10, round(math.sqrt(width * height) / 40))  # every size below is in these
+    unit = _unit(canvas)
     margin = unit // 2
     card = _card(caption.narration, caption.reasoning, _readouts(caption), width - 2 * margin, unit)
-    card_top = height - margin - card.colour.shape[0]
-    for evidence in caption.evidence:
-        if evidence.box is not None:
-            _draw_box(canvas, evidence.box, evidence.kind, unit)
-    _paste(canvas, card, margin, card_top)
+    _paste(canvas, card, margin, height - margin - card.colour.shape[0])
     return canvas
+
+
+def draw_boxes(image: Image, caption: Caption | None) -> Image:
+    """A copy of the image with only the boxes of the evidence."""
+    canvas = image.copy()
+    for evidence in caption.evidence if caption else ():
+        if evidence.box is not None:
+            _draw_box(canvas, evidence.box, evidence.kind, _unit(canvas))
+    return canvas
+
+
+def _unit(image: Image) -> int:
+    """The pixels that every size is given in."""
+    return max(10, round(math.sqrt(image.shape[0] * image.shape[1]) / 40))
 
 
 def _readouts(caption: Caption) -> tuple[_Readout, ...]:
@@ -96,9 +107,9 @@ def _paste(canvas: Image, sprite: _Sprite, left: int, top: int) -> None:
 @lru_cache(maxsize=32)
 def _label(kind: Kind, unit: int) -> _Sprite:
     text, font = str(kind).replace("_", " "), _font(0.75 * unit)
-    size = round(font.getlength(text) + 0.7 * unit), round(font.size * 1.5)
+    size = round(_length(text, font) + 0.7 * unit), round(font.size * 1.5)
     plate = _plate(size, unit // 4, (*_LIGHTS.get(kind, _AMBER), 240))
-    ImageDraw.Draw(plate).text((size[0] / 2, size[1] / 2), text, _INK, font, anchor="mm")
+    _write(plate, 0.35 * unit, 1.08 * font.size, text, _INK, font)
     return _sprite(plate)
 
 
@@ -119,27 +130,37 @@ def _card(narration: str, reasoning: str, readouts: tuple[_Readout, ...], width:
     text_block = max(block, text_height)  # a reason that comes and goes must not resize the card
     height = round(unit + text_block + (block if stacked and readouts else 0))
     plate = _plate((max(1, width), height), unit // 2, (*_INK, _CARD_OPACITY))
-    draw = ImageDraw.Draw(plate)
 
     y = (unit + text_block - text_height) / 2
     for line, font, colour in lines:
-        draw.text((pad, y + 0.92 * font.size), line, colour, font, anchor="ls")
+        _write(plate, pad, y + 0.92 * font.size, line, colour, font)
         y += font.size * 1.2
     x = pad if stacked else width - len(readouts) * column
     baseline = (height - block - unit / 2 if stacked else (height - block) / 2) + 1.5 * unit
     large, small = _font(1.5 * unit), _font(0.7 * unit)
     for kmh, label, colour in readouts:
-        draw.text((x, baseline), str(kmh), colour, large, anchor="ls")
-        draw.text((x + large.getlength(str(kmh)) + 0.25 * unit, baseline), "km/h", colour, small, anchor="ls")
-        draw.text((x, baseline + unit), label, _GREY, small, anchor="ls")
+        _write(plate, x, baseline, str(kmh), colour, large)
+        _write(plate, x + large.getlength(str(kmh)) + 0.25 * unit, baseline, "km/h", colour, small)
+        _write(plate, x, baseline + unit, label, _GREY, small)
         x += column
     return _sprite(plate)
+
+
+def _write(plate: Pillow.Image, x: float, baseline: float, text: str, colour: Colour, font: Any) -> None:
+    for word in text.split():
+        ImageDraw.Draw(plate).text((x, baseline), word, colour, font, anchor="ls")
+        x += font.getlength(word) + round(_SPACE * font.size)
+
+
+def _length(text: str, font: Any) -> float:
+    words = text.split()
+    return float(sum(map(font.getlength, words)) + (len(words) - 1) * round(_SPACE * font.size))
 
 
 def _wrapped(text: str, font: Any, width: float) -> list[str]:
     lines: list[str] = []
     for word in text.split():
-        if lines and font.getlength(f"{lines[-1]} {word}") <= width:
+        if lines and _length(f"{lines[-1]} {word}", font) <= width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)

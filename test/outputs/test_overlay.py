@@ -61,3 +61,11 @@ def test_unfinished_video_leaves_nothing(tmp_path, caption):
     with pytest.raises(DrivecapError, match="no frames"), OverlayVideo(tmp_path / "out.mp4"):
         pass
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("width", [320, 480, 640, 960, 1280])
+def test_words_stand_further_apart_than_letters(caption, width):
+    plain = replace(caption, narration="Hum hum hum", reasoning="", evidence=(), control=None, speed=None)
+    ink = (draw_overlay(grey(width, width * 9 // 16) // 128, plain) > 120).any(axis=(0, 2))
+    gaps = np.sort(np.diff(np.flatnonzero(ink)) - 1)
+    assert gaps[-2] >= max(2 * gaps[-3], 5)
