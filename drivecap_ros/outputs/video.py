@@ -20,10 +20,14 @@ _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1  # FFmpeg's numbers
 
 
 class OverlayVideo:
-    """Takes frames one by one, in a `with` block. The file appears when that ends without an exception."""
+    """Takes frames one by one, in a `with` block. The file appears when that ends without an exception.
 
-    def __init__(self, path: str | Path) -> None:
+    With a `bit_rate`, it is of lower quality, and takes no more than that many bits a second.
+    """
+
+    def __init__(self, path: str | Path, bit_rate: int | None = None) -> None:
         self._path = path
+        self._bit_rate = bit_rate
         self._stream: Any = None
         self._t = 0.0
         self._elapsed = 0.0
@@ -59,6 +63,8 @@ class OverlayVideo:
     def _add_stream(self, width: int, height: int) -> None:
         # Without B-frames, packets are in time order, and each one's length is right at any frame rate.
         options = {"preset": "veryfast", "crf": "21", "bf": "0"}
+        if self._bit_rate is not None:
+            options |= {"crf": "25", "maxrate": str(self._bit_rate), "bufsize": str(4 * self._bit_rate)}
         self._stream = self._container.add_stream("libx264", rate=30, options=options)
         codec = self._stream.codec_context
         codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"

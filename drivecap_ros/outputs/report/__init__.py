@@ -1,0 +1,1 @@
+"""One drive as one offline web page."""
