@@ -65,7 +65,8 @@ def test_unfinished_video_leaves_nothing(tmp_path, caption):
 
 @pytest.mark.parametrize("width", [320, 480, 640, 960, 1280])
 def test_words_stand_further_apart_than_letters(caption, width):
-    plain = replace(caption, narration="Hum hum hum", reasoning="", evidence=(), control=None, speed=None)
+    six_words = "the car stays at the rear"
+    plain = replace(caption, narration=six_words, reasoning="", evidence=(), control=None, speed=None)
     ink = (draw_overlay(grey(width, width * 9 // 16) // 128, plain) > 120).any(axis=(0, 2))
     gaps = np.sort(np.diff(np.flatnonzero(ink)) - 1)
-    assert gaps[-2] >= max(2 * gaps[-3], 5)
+    assert gaps[-5] >= max(2 * gaps[-6], 5)
