@@ -33,10 +33,13 @@ def shrink(image: Image, long_side: int) -> Image:
     return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)
 
 
-def centre_square(image: Image, side: int) -> Image:
-    """Scale the short side to `side` and cut out the middle, to the same pixels as ADAPT's authors get."""
+def centre_square(image: Image, side: int, margin: int = 0) -> Image:
+    """Scale the short side to `side` and cut out the middle, to the same pixels as ADAPT's authors get.
+
+    `margin` more columns are kept on either side, mirrored where the picture ends.
+    """
     height, width = image.shape[:2]
-    if height == width == side:
+    if height == width == side and not margin:
         return image
     short = min(height, width)
     if max(height, width) > _MOST_OBLONG * short:
@@ -45,7 +48,9 @@ def centre_square(image: Image, side: int) -> Image:
     # OpenCV's filters are not the same: up to 60 grey levels off.
     scaled = PIL.Image.fromarray(image).resize((width, height), PIL.Image.Resampling.BILINEAR)
     left, top = round((width - side) / 2), round((height - side) / 2)
-    return np.asarray(scaled.crop((left, top, left + side, top + side)))
+    spare = min(margin, left, width - side - left)
+    kept = np.asarray(scaled.crop((left - spare, top, left + side + spare, top + side)))
+    return np.pad(kept, ((0, 0), (margin - spare,) * 2, (0, 0)), "reflect") if margin > spare else kept
 
 
 class _Signal:

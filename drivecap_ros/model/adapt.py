@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from drivecap_ros.model.config import CLIP_SIDE, HIDDEN, AdaptConfig
+from drivecap_ros.model.config import HIDDEN, AdaptConfig
 from drivecap_ros.model.heads import CaptionHead, ControlHead
 from drivecap_ros.model.swin import VideoSwin
 
@@ -14,30 +15,65 @@ _NEGLIGIBLE = 25.0  # a thousand keys that score this much lower weigh less than
 _SPREAD_MARGIN = 4.0  # for clips that spread the scores more than the probe does
 
 
+def with_signals(tokens: Tensor, embed: nn.Module | None, readings: Tensor | None) -> Tensor:
+    """What the caption head reads: the video's tokens, and one for each row of `readings` (B, inputs, T)."""
+    return tokens if embed is None else torch.cat([tokens, embed(readings).to(tokens.dtype)], 1)
+
+
+class Positions(nn.Module):
+    """Adds to each token a learned vector for its time and one for its place."""
+
+    def __init__(self, config: AdaptConfig) -> None:
+        super().__init__()
+        times, width = config.frames // 2, config.heads.token_width
+        self.time = nn.Parameter(0.5 * torch.randn(times, 1, width))
+        self.place = nn.Parameter(0.5 * torch.randn(config.tokens // times, width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens + (self.time + self.place).flatten(0, 1)
+
+
 class Adapt(nn.Module):
     def __init__(self, config: AdaptConfig, vocabulary_size: int) -> None:
         super().__init__()
-        self.config = config
-        self.swin = VideoSwin(config.frames, config.swin_width, config.swin_depths, config.drop_path)
-        self.project = nn.Linear(self.swin.norm.normalized_shape[0], config.heads.token_width)
-        self.caption = CaptionHead(config.heads, vocabulary_size, config.sentence_slots)
-        self.control = ControlHead(config.heads, len(config.signals)) if config.signals else None
-        learned = config.video_mask != "none"
+        self.config, heads = config, config.heads
+        self.swin = VideoSwin(
+            config.frames, config.swin_width, config.swin_depths, config.drop_path, config.side
+        )
+        self.project = nn.Linear(self.swin.norm.normalized_shape[0], heads.token_width)
+        self.positions = Positions(config) if config.positions else nn.Identity()
+        self.embed_signals = nn.Linear(config.frames, heads.token_width) if config.input_signals else None
+        self.caption = (
+            CaptionHead(heads, vocabulary_size, config.sentence_slots) if config.sentences else None
+        )
+        self.control = ControlHead(heads, len(config.signals)) if config.signals else None
+        learned = config.sentences and config.video_mask != "none"
         self.video_mask = nn.Parameter(torch.randn(config.tokens, config.tokens)) if learned else None
 
-    def encode(self, clips: Tensor) -> Tensor:
-        """(B, T, 224, 224, 3) 8-bit RGB -> the tokens (B, N, token_width) that both heads read."""
-        return self.project(self.swin(clips))
+    def encode(self, clips: Tensor, first_stage: int = 0) -> Tensor:
+        """(B, T, side, side, 3) 8-bit RGB -> the tokens (B, N, token_width) that both heads read.
+
+        With `first_stage`, `clips` is what the stages before it gave.
+        """
+        return self.positions(self.project(self.swin(clips, slice(first_stage, None))))
+
+    def openness(self) -> Tensor:
+        """(N, N): how far the learned mask lets a token see each other one, with zeros for itself."""
+        assert self.video_mask is not None
+        others = 1 - torch.eye(len(self.video_mask), device=self.video_mask.device)
+        return self.video_mask.float().sigmoid() * others
 
     def video_bias(self) -> Tensor | None:
-        """(1, 1, N, N): what the learned mask adds to the scores between video tokens."""
+        """(1, 1, M, M): what the learned mask adds to the scores between the video's and signals' tokens."""
         if self.video_mask is None:
             return None
-        visible = self.video_mask.float().sigmoid()
+        visible = self.openness()
         if self.config.video_mask == "hard":
             visible = (visible >= 0.5).float()
-        others = 1 - torch.eye(len(visible), device=visible.device)
-        return (HIDDEN * (1 - visible) * others)[None, None]
+        bias = HIDDEN * (1 - visible - torch.eye(len(visible), device=visible.device))
+        # As for the authors, the mask lies over the last N tokens, and so leaves the first ones open.
+        extra = len(self.config.input_signals)
+        return F.pad(bias, (extra, 0, extra, 0))[None, None]
 
     @torch.no_grad()
     def mask_is_closed(self) -> bool:
@@ -51,12 +87,17 @@ class Adapt(nn.Module):
 
     def _score_spread(self) -> float:
         """The most by which a video token prefers another to itself, on two frames of coloured blocks."""
+        assert self.caption is not None
+        side = self.config.side
         with torch.device("meta"):
-            swin = VideoSwin(2, self.config.swin_width, self.config.swin_depths).eval()
+            swin = VideoSwin(2, self.config.swin_width, self.config.swin_depths, side=side).eval()
         swin.load_state_dict(self.swin.state_dict(), assign=True)
         blocks = np.random.RandomState(0).randint(0, 256, (1, 2, 8, 8, 3), np.uint8)
-        clip = torch.from_numpy(blocks.repeat(CLIP_SIDE // 8, 2).repeat(CLIP_SIDE // 8, 3))
-        x, spread = self.caption.project(self.project(swin(clip))), 0.0
+        clip = torch.from_numpy(blocks.repeat(side // 8, 2).repeat(side // 8, 3))
+        tokens = self.project(swin(clip))
+        if self.config.positions:
+            tokens = self.positions(tokens.repeat(1, self.config.frames // 2, 1))
+        x, spread = self.caption.project(tokens), 0.0
         for layer in self.caption.stack[:-1]:
             query, (keys, values) = layer.queries(x), layer.keys_values(x)
             scores = query @ keys.transpose(-1, -2) / keys.shape[-1] ** 0.5

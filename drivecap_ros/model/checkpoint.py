@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from drivecap_ros.model.grounded import Grounded
 
 FORMAT_VERSION = 1
+_ADAPT_VERSION = 2  # adds to the config; in a file of format 1, those settings are the paper's
 FILE_NAME = "model.safetensors"
-_HEADER_KEY = "drivecap"
+HEADER_KEY = "drivecap"
 _HASHED_BYTES = 32 << 20
 
 
@@ -68,14 +69,16 @@ def read_header(path: Path) -> Checkpoint | AdaptCheckpoint:
 
     try:
         with safe_open(path, "numpy") as file:
-            return from_header(path, file.metadata()[_HEADER_KEY])
+            return from_header(path, file.metadata()[HEADER_KEY])
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise DrivecapError(f"{path}: not a drivecap checkpoint, or damaged ({error})") from error
 
 
 def from_header(path: Path, text: str) -> Checkpoint | AdaptCheckpoint:
     header = json.loads(text)
-    if header["format_version"] > FORMAT_VERSION:
+    if header.get("preset") == "story":
+        raise DrivecapError(f"{path}: a story model, which cannot caption")
+    if header["format_version"] > _version(header.get("preset")):
         raise DrivecapError(f"{path}: written by a newer drivecap (format {header['format_version']})")
     if header["preset"] == "adapt":
         return AdaptCheckpoint(
@@ -109,11 +112,11 @@ class Checkpoint:
         from drivecap_ros.model.grounded import Grounded
 
         model = Grounded(self.config, len(self.vocabulary.tokens))
-        _fill(model, load_file(self.path), self.path)
+        fill(model, load_file(self.path), self.path)
         return model.eval()
 
     def save(self, model: Grounded) -> None:
-        _write(self.path, model.state_dict(), _header("grounded", self.config, self.vocabulary))
+        write_weights(self.path, model.state_dict(), _header("grounded", self.config, self.vocabulary))
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,7 @@ class AdaptCheckpoint:
             weights = load_file(self.path)
         else:
             weights = published.read_weights(self.path, model.state_dict())
-        _fill(model, weights, self.path)
+        fill(model, weights, self.path)
         return model.eval()
 
     def save(self, model: Adapt) -> None:
@@ -152,27 +155,31 @@ class AdaptCheckpoint:
             name: tensor.half() if tensor.half().float().equal(tensor) else tensor
             for name, tensor in model.state_dict().items()
         }
-        _write(self.path, weights, self.header())
+        write_weights(self.path, weights, self.header())
+
+
+def _version(preset: str) -> int:
+    return _ADAPT_VERSION if preset == "adapt" else FORMAT_VERSION
 
 
 def _header(preset: str, config: Any, vocabulary: Vocabulary) -> str:
     header = {"preset": preset, "config": asdict(config), "vocabulary": vocabulary.tokens}
-    return json.dumps({"format_version": FORMAT_VERSION, **header})
+    return json.dumps({"format_version": _version(preset), **header})
 
 
-def _fill(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
+def fill(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
     try:
         model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
     except RuntimeError as error:
         raise DrivecapError(f"{path}: {' '.join(str(error).split())}") from error
 
 
-def _write(path: Path, weights: dict[str, Tensor], header: str) -> None:
+def write_weights(path: Path, weights: dict[str, Tensor], header: str) -> None:
     from safetensors.torch import save
 
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(save(weights, {_HEADER_KEY: header}))
+        partial.write_bytes(save(weights, {HEADER_KEY: header}))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from drivecap_ros.model.adapt import Adapt
+from drivecap_ros.model.adapt import Adapt, with_signals
 from drivecap_ros.model.heads import CaptionHead
 
 
 class Encode(nn.Module):
     def __init__(self, model: Adapt) -> None:
         super().__init__()
-        self.swin, self.project = model.swin, model.project
+        self.swin, self.project, self.positions = model.swin, model.project, model.positions
 
     def forward(self, clips: Tensor) -> tuple[Tensor]:
-        return (self.project(self.swin(clips)),)
+        return (self.positions(self.project(self.swin(clips))),)
 
 
 class Prefill(nn.Module):
@@ -23,13 +23,18 @@ class Prefill(nn.Module):
 
     def __init__(self, model: Adapt) -> None:
         super().__init__()
-        self.head, self.closed = model.caption, model.mask_is_closed()
+        assert model.caption is not None
+        self.head, self.embed_signals, self.closed = (
+            model.caption,
+            model.embed_signals,
+            model.mask_is_closed(),
+        )
         with torch.no_grad():
             self.bias: Tensor | None
             self.register_buffer("bias", None if self.closed else model.video_bias())
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor]:
-        return (self.head.memory(tokens, self.bias, self.closed),)
+    def forward(self, tokens: Tensor, readings: Tensor | None = None) -> tuple[Tensor]:
+        return (self.head.memory(with_signals(tokens, self.embed_signals, readings), self.bias, self.closed),)
 
 
 class Signals(nn.Module):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.config import SENTENCE_SLOTS, AdaptConfig, ModelConfig
+from drivecap_ros.model.config import SENTENCE_SLOTS, SIGNALS, AdaptConfig, ModelConfig
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,6 +30,7 @@ _RENAMES = (
     (r"^swin\.", "swin.backbone."),
     (r"^project\.", "fc."),
     (r"^video_mask", _MASK),
+    (r"^embed_signals\.", "expand_car_info."),
     (r"^(caption|control)\.project\.", r"\1.img_embedding."),
     (r"^(caption|control)\.layers\.", r"\1.encoder.layer."),
     (r"^caption\.(word|position)\.", r"caption.embeddings.\1_embeddings."),
@@ -70,17 +71,11 @@ def read_config(path: Path) -> AdaptConfig:
     """Sizes come from the tensors. The rest comes from the saved options, or else is the paper's."""
     shapes = {name: tuple(tensor.shape) for name, tensor in _tensors(path, lazily=True).items()}
     options = _options(path)
-    if options.get("use_car_sensor"):
-        raise DrivecapError(
-            f"{path}: trained with signals as an input (use_car_sensor), which is not supported"
-        )
-    if options.get("only_signal"):
-        raise DrivecapError(f"{path}: trained without captions (only_signal)")
     try:
         return _config(shapes, options)
     except KeyError as error:
         raise DrivecapError(
-            f"{path}: not an ADAPT checkpoint: it has no {error.args[0]}, but {_listed(list(shapes))}"
+            f"{path}: not an ADAPT checkpoint: it has no {error.args[0]}, but {listed(list(shapes))}"
         ) from error
     except (TypeError, ValueError) as error:
         raise DrivecapError(f"{path}: {error}") from error
@@ -99,7 +94,9 @@ def read_weights(path: Path, wanted: Mapping[str, Tensor]) -> dict[str, Tensor]:
     }
     if _MASK in shapes:
         shapes[_MASK] = (math.prod(shapes[_MASK]), 1)
-    if _POSITIONS in theirs:
+    if not any(name.startswith(_BERT) for name in shapes):  # they save a caption head that was never trained
+        theirs = {name: tensor for name, tensor in theirs.items() if not name.startswith("trans_encoder.")}
+    elif _POSITIONS in theirs:
         theirs[_POSITIONS] = theirs[_POSITIONS][: shapes[_POSITIONS][0]].clone()
     faults = {
         "missing": [name for name in shapes if name not in theirs],
@@ -111,7 +108,7 @@ def read_weights(path: Path, wanted: Mapping[str, Tensor]) -> dict[str, Tensor]:
         ],
     }
     if any(faults.values()):
-        found = "; ".join(f"{fault}: {_listed(names)}" for fault, names in faults.items() if names)
+        found = "; ".join(f"{fault}: {listed(names)}" for fault, names in faults.items() if names)
         raise DrivecapError(f"{path}: keys do not fit ADAPT; {found}")
     # Each of theirs is freed as soon as it is converted.
     return {
@@ -126,17 +123,21 @@ def _config(shapes: Mapping[str, tuple[int, ...]], options: Mapping[str, Any]) -
         return max((int(match[1]) + 1 for match in found if match), default=1)
 
     swin_width = shapes["swin.backbone.patch_embed.proj.weight"][0]
-    width, token_width = shapes[_BERT + "img_embedding.weight"]
-    inner = shapes[_BERT + "encoder.layer.0.intermediate.dense.weight"][0]
+    head = _CONTROL if options.get("only_signal") else _BERT
+    width, token_width = shapes[head + "img_embedding.weight"]
+    inner = shapes[head + "encoder.layer.0.intermediate.dense.weight"][0]
     layers = depth(_BERT + "encoder.layer."), depth(_CONTROL + "encoder.layer.")
 
-    if _MASK in shapes or options.get("learn_mask_enabled", True):
+    if head == _BERT and (_MASK in shapes or options.get("learn_mask_enabled", True)):
         mask = "hard" if options.get("sparse_mask_soft2hard") else "soft"
         frames = 2 * round(math.isqrt(shapes[_MASK][0]) / AdaptConfig(frames=2).tokens)
     else:
         mask, frames = "none", options["max_num_frames"]
 
-    if options.get("use_sep_cap", True):
+    sentences: tuple[str, ...]
+    if head == _CONTROL:
+        sentences = ()
+    elif options.get("use_sep_cap", True):
         sentences = ("narration", "reasoning")[:: -1 if options.get("use_swap_cap") else 1]
     else:  # only the name of the data tells which sentence was learnt
         sentences = ("reasoning",) if "BDDX_exp" in options.get("train_yaml", "") else ("narration",)
@@ -153,6 +154,8 @@ def _config(shapes: Mapping[str, tuple[int, ...]], options: Mapping[str, Any]) -
         sentence_slots=options.get("max_gen_length", SENTENCE_SLOTS),
         cross_attention=cross.get(options.get("attn_mask_type", ""), "forward"),
         video_mask=mask,
+        # Their attention mask has room for two signals exactly, and their two-headed model reads none.
+        input_signals=SIGNALS if options.get("use_car_sensor") and not _signals(shapes, options) else (),
     )
 
 
@@ -170,11 +173,11 @@ def _signals(shapes: Mapping[str, tuple[int, ...]], options: Mapping[str, Any]) 
 def _tensors(path: Path, lazily: bool) -> dict[str, Tensor]:
     import torch
 
-    content = _unpickled(path, mmap=lazily and zipfile.is_zipfile(path))
+    content = unpickled(path, mmap=lazily and zipfile.is_zipfile(path))
     if not isinstance(content, dict):
         raise DrivecapError(f"{path}: not an ADAPT checkpoint: it holds a {type(content).__name__}")
     if odd := [str(k) for k, v in content.items() if not (isinstance(k, str) and torch.is_tensor(v))]:
-        raise DrivecapError(f"{path}: not an ADAPT checkpoint: these are not named tensors: {_listed(odd)}")
+        raise DrivecapError(f"{path}: not an ADAPT checkpoint: these are not named tensors: {listed(odd)}")
     return content
 
 
@@ -190,13 +193,13 @@ def _options(path: Path) -> Mapping[str, Any]:
     if not pickled.is_file():
         return {}
     with torch.serialization.safe_globals([argparse.Namespace, (OrderedDict, "easydict.EasyDict")]):
-        options = _unpickled(pickled, mmap=False)
+        options = unpickled(pickled, mmap=False)
     if not isinstance(options, (dict, argparse.Namespace)):
         raise DrivecapError(f"{pickled}: holds a {type(options).__name__}, not training options")
     return options if isinstance(options, dict) else vars(options)
 
 
-def _unpickled(path: Path, mmap: bool) -> Any:
+def unpickled(path: Path, mmap: bool) -> Any:
     import torch
 
     try:
@@ -210,6 +213,6 @@ def _unpickled(path: Path, mmap: bool) -> Any:
         raise DrivecapError(f"{path}: {cause}") from error
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
     return (", ".join(names[:_NAMED]) or "nothing") + more

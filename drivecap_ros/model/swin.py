@@ -7,6 +7,7 @@ stay in the window order of the block that last ran, so that rolling, cutting an
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ _PATCH = 2, 4, 4
 _WINDOW = np.array([8, 7, 7])
 _WRAPPED = -100.0
 _NEVER = 1e30
+_ALL = slice(None)
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _CPU_WINDOWS = 8  # at a time, or the first stage's bias alone takes 300 MB
 
@@ -177,8 +179,9 @@ class Stage(nn.Module):
 
 
 class PatchEmbedding(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, side: int) -> None:
         super().__init__()
+        self.side = side
         self.proj = nn.Conv3d(3, width, _PATCH, _PATCH)
         self.norm = nn.LayerNorm(width)
         self.mean, self.std = (
@@ -189,7 +192,7 @@ class PatchEmbedding(nn.Module):
         """The patches do not overlap, so the convolution is one matrix product."""
         frames, rows, columns = _PATCH
         pixels = clips.to(self.mean.dtype).reshape(
-            -1, frames, CLIP_SIDE // rows, rows, CLIP_SIDE // columns, 3 * columns
+            -1, frames, self.side // rows, rows, self.side // columns, 3 * columns
         )
         patches = pixels.permute(0, 2, 4, 1, 3, 5).reshape(clips.shape[0], -1, self.mean.numel())
         weight = self.proj.weight.permute(0, 2, 3, 4, 1).flatten(1)
@@ -197,10 +200,12 @@ class PatchEmbedding(nn.Module):
 
 
 class VideoSwin(nn.Module):
-    def __init__(self, frames: int, width: int, depths: Sequence[int], drop_path: float = 0.0) -> None:
+    def __init__(
+        self, frames: int, width: int, depths: Sequence[int], drop_path: float = 0.0, side: int = CLIP_SIDE
+    ) -> None:
         super().__init__()
-        self.patch_embed = PatchEmbedding(width)
-        grid = np.array([frames, CLIP_SIDE, CLIP_SIDE]) // _PATCH
+        self.patch_embed = PatchEmbedding(width, side)
+        grid = np.array([frames, side, side]) // _PATCH
         rates = np.split(np.linspace(0, drop_path, sum(depths)), np.cumsum(depths)[:-1])
         self._stages = [
             Stage(grid // [1, 2**i, 2**i], width * 2**i, rate.tolist(), i == len(depths) - 1)
@@ -209,9 +214,13 @@ class VideoSwin(nn.Module):
         self.layers = nn.ModuleList(self._stages)
         self.norm = nn.LayerNorm(width * 2 ** (len(depths) - 1))
 
-    def forward(self, clips: Tensor) -> Tensor:
-        """(B, T, 224, 224, 3) 8-bit RGB -> (B, 49 T / 2, 8 width)"""
-        x = self.patch_embed(clips)
-        for stage in self._stages:
-            x = stage(x)
-        return self.norm(x)
+    def steps(self) -> list[list[nn.Module]]:
+        """What runs in each stage."""
+        first, *middle, last = self._stages
+        return [[self.patch_embed, first], *([stage] for stage in middle), [last, self.norm]]
+
+    def forward(self, x: Tensor, stages: slice = _ALL) -> Tensor:
+        """(B, T, side, side, 3) 8-bit RGB -> (B, N, 8 width), or the part of that way through `stages`."""
+        for module in chain.from_iterable(self.steps()[stages]):
+            x = module(x)
+        return x

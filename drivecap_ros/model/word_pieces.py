@@ -35,9 +35,15 @@ class WordPieces(Vocabulary):
         except (KeyError, UnicodeError) as error:
             raise DrivecapError(f"{path}: not a BERT vocabulary ({error})") from error
 
+    @classmethod
+    def whole_words(cls, sentences: Iterable[str]) -> WordPieces:
+        """Just the words and marks of these sentences, each as one piece."""
+        bert = cls(SPECIAL)._tokeniser
+        split = (bert.pre_tokenizer.pre_tokenize_str(bert.normalize(_plain(text))) for text in sentences)
+        return cls([*SPECIAL, *sorted({word for words in split for word, _ in words})])
+
     def encode(self, sentence: str) -> list[int]:
-        text = _EMOJI.sub("", html.unescape(sentence))
-        return self._tokeniser.encode(text, add_special_tokens=False).ids
+        return self._tokeniser.encode(_plain(sentence), add_special_tokens=False).ids
 
     def decode(self, ids: Iterable[int]) -> str:
         text = " ".join(token for index in ids if (token := self.tokens[index]) not in SPECIAL)
@@ -52,6 +58,10 @@ class WordPieces(Vocabulary):
         return BertWordPieceTokenizer(self._ids, lowercase=True)
 
 
+def _plain(sentence: str) -> str:
+    return _EMOJI.sub("", html.unescape(sentence))
+
+
 def _download(checkpoint: Path) -> Path:
     from huggingface_hub import hf_hub_download
 
@@ -60,5 +70,5 @@ def _download(checkpoint: Path) -> Path:
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
         cause = str(error).strip().partition("\n")[0]
         raise DrivecapError(
-            f"cannot download {FILE_NAME} of {_REPOSITORY} ({cause}); put a copy beside {checkpoint}"
+            f"cannot download {FILE_NAME} of {_REPOSITORY} ({cause}); put a copy in {checkpoint.parent}"
         ) from error

@@ -48,6 +48,8 @@ def whole_window(recording: Recording, spec: WindowSpec) -> Generator[Window, No
     window = None
     if len(times):
         chosen = times[np.arange(count) * (len(times) - 1) // (count - 1)]
+        if spec.motion_seconds > -spec.frame_offsets[0]:  # motion is wanted for every frame
+            spec = replace(spec, motion_seconds=spec.motion_seconds + float(times[-1] - times[0]))
         buffer = WindowBuffer(replace(spec, frame_offsets=tuple((chosen - times[-1]).tolist())))
         for item in recording.read(lambda every: np.isin(every, chosen)):
             if isinstance(item, RawFrame):

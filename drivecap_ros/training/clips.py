@@ -34,7 +34,8 @@ class Clip:
 class Clips(Sequence[Clip]):
     """The segments of one split, by video and then by number. Threads and processes may share it.
 
-    Decoded frames are kept in `cache`, by default a folder inside `folder`; with False, nowhere.
+    Decoded frames are kept in `cache`, by default a folder inside `folder`; with False, nowhere. With a
+    `margin`, they are that many pixels wider on either side, for a crop to be drawn from.
     """
 
     def __init__(
@@ -44,7 +45,9 @@ class Clips(Sequence[Clip]):
         frames: int,
         size: int = 224,
         cache: str | Path | Literal[False] | None = None,
+        margin: int = 0,
     ) -> None:
+        self._margin = margin
         self.folder, self._split, self._frames, self._size = Path(folder), split, frames, size
         self._cache = None if cache is False else Path(cache or self.folder / CACHE_FOLDER)
         self._drives = {drive.bag.name: drive for drive in read_drives(self.folder, split)}
@@ -70,15 +73,23 @@ class Clips(Sequence[Clip]):
 
     def key(self, index: int) -> str:
         """It changes whenever a clip's pixels would, so what is computed from them can be cached under it."""
-        label = self.segments[index]
-        return f"{self._drives[label.video].origin}-{label.number}-{self._frames}x{self._size}"
+        label, shape = self.segments[index], f"{self._frames}x{self._size}+{self._margin}"
+        return f"{self._drives[label.video].origin}-{label.number}-{shape}"
 
     def _cached(self, drive: Drive, label: Label) -> tuple[Image, np.ndarray] | None:
         if self._cache is None:
             return None
         labels = drive.segments(self._split)
         spans = [_span(each) for each in labels]
-        file = ClipFile(self._cache, label.video, (drive.origin, spans), len(spans), self._frames, self._size)
+        file = ClipFile(
+            self._cache,
+            label.video,
+            (drive.origin, spans),
+            len(spans),
+            self._frames,
+            self._size,
+            self._margin,
+        )
 
         def pieces() -> Pieces:
             samples: list[MotionSample] = []
@@ -106,7 +117,7 @@ class Clips(Sequence[Clip]):
         def shown(frame: RawFrame, until: float) -> Iterator[tuple[int, Image]]:
             image = None
             while waiting and times[waiting[-1]] + _SAME_TIME < until:
-                image = centre_square(frame.load(), self._size) if image is None else image
+                image = centre_square(frame.load(), self._size, self._margin) if image is None else image
                 yield waiting.pop(), image
 
         newest = None

@@ -30,10 +30,12 @@ class ClipFile:
     Nothing stays open or mapped between calls, so memory and open files do not grow with the data set.
     """
 
-    def __init__(self, folder: Path, name: str, identity: object, count: int, frames: int, size: int) -> None:
-        digest = hashlib.sha256(repr((_VERSION, identity, frames, size)).encode()).hexdigest()[:16]
+    def __init__(
+        self, folder: Path, name: str, identity: object, count: int, frames: int, size: int, margin: int = 0
+    ) -> None:
+        digest = hashlib.sha256(repr((_VERSION, identity, frames, size, margin)).encode()).hexdigest()[:16]
         self._path = folder / f"{name[:40]}-{digest}.clips"
-        self._shape = frames, size, size, 3
+        self._shape = frames, size, size + 2 * margin, 3
         self._pixel_bytes = math.prod(self._shape)
         self._record_bytes = self._pixel_bytes + frames * 2 * 4
         self._bytes = count * self._record_bytes

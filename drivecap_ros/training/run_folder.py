@@ -22,7 +22,15 @@ from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.training.recipe import Recipe
 
 FORMAT_VERSION = 1
-_MAY_CHANGE = {"output", "accumulation", "save_minutes", "checkpoint_activations", "cache", "workers"}
+_MAY_CHANGE = {
+    "output",
+    "accumulation",
+    "save_minutes",
+    "checkpoint_activations",
+    "compile",
+    "cache",
+    "workers",
+}
 """Settings that say how the work is done, and not what is learnt."""
 _ELSEWHERE = "move it away or choose another folder with --output"
 

@@ -13,7 +13,10 @@ import torch
 from drivecap_ros.captioning.captioner import open_checkpoint
 from drivecap_ros.cli.main import main
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.checkpoint import Checkpoint
+from drivecap_ros.model.checkpoint import AdaptCheckpoint, Checkpoint, from_header
+from drivecap_ros.model.config import AdaptConfig
+from drivecap_ros.model.vocabulary import SPECIAL
+from drivecap_ros.model.word_pieces import WordPieces
 
 
 def same(checkpoint, model):
@@ -90,9 +93,26 @@ def test_keys_that_do_not_fit_are_named(small_model, publish, tmp_path, changes,
         open_checkpoint(publish(small_model(), tmp_path / "a", changes)).load()
 
 
-def test_signals_as_an_input_are_refused(small_model, publish, tmp_path):
-    with pytest.raises(DrivecapError, match="use_car_sensor"):
-        open_checkpoint(with_options(publish(small_model(), tmp_path / "a"), {"use_car_sensor": True}))
+def test_signals_as_an_input(small_model, publish, tmp_path):
+    model = small_model(signals=(), input_signals=("course", "speed"))
+    same(open_checkpoint(with_options(publish(model, tmp_path / "a"), {"use_car_sensor": True})), model)
+
+
+def test_control_alone_is_saved_with_a_caption_head_that_is_left_out(small_model, publish, tmp_path):
+    model = small_model(video_mask="none")
+    options = {"only_signal": True, "learn_mask_enabled": True, "max_num_frames": 4}
+    loaded = open_checkpoint(with_options(publish(model, tmp_path / "a"), options)).load()
+    assert (loaded.config.sentences, loaded.caption) == ((), None)
+    torch.testing.assert_close(loaded.control.state_dict(), model.control.state_dict(), rtol=0, atol=0)
+
+
+def test_a_file_of_format_1_has_the_papers_settings():
+    header = json.loads(AdaptCheckpoint(None, AdaptConfig(), WordPieces(SPECIAL)).header())
+    for added in "side", "input_signals", "positions", "sees_padding":
+        del header["config"][added]
+    assert from_header(None, json.dumps(header | {"format_version": 1})).config == AdaptConfig()
+    with pytest.raises(DrivecapError, match="newer"):
+        from_header(None, json.dumps(header | {"format_version": 3}))
 
 
 def test_code_in_a_checkpoint_is_not_run(tmp_path):

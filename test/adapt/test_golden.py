@@ -14,6 +14,8 @@ from drivecap_ros.captioning.captioner import open_checkpoint
 from drivecap_ros.captioning.clip_narrator import ClipNarrator
 from drivecap_ros.model.config import HIDDEN
 from drivecap_ros.runtime.runtime import Runtime
+from drivecap_ros.training.adapt.losses import Batch, Example
+from drivecap_ros.training.adapt.text import Row
 from tools import synthetic_adapt as synthetic
 
 LIMIT = 5e-4
@@ -196,11 +198,14 @@ def check_stages_and_training_pass(setup, name):
     states = model.caption(ids, torch.arange(30), bias, model.caption.memory(tokens, model.video_bias()))
     logits = model.caption.word_head(states[0])
     setup.check_logits(logits[teacher["scored_positions"]].numpy(), f"{name}.teacher")
-    masked = teacher["masked_positions"]
-    close(
-        F.cross_entropy(logits[masked], torch.tensor(teacher["target_ids"])[masked]),
-        case["losses"]["caption"],
-    )
+    rows = [
+        Row(token, slot, teacher["target_ids"][slot] if slot in teacher["masked_positions"] else -1)
+        for slot, token in enumerate(teacher["input_ids"])
+        if token
+    ]
+    batch = Batch.of([Example(x[0].numpy(), np.float32(teacher["control_target"]), rows)], model.config)
+    means = {name: float(total) / batch.counts()[name] for name, total in batch.losses(model, 4).items()}
+    assert means == pytest.approx(case["losses"], abs=LIMIT)
     assert not model.mask_is_closed()
     setup.choose("closed_mask")
     assert model.mask_is_closed()

@@ -11,6 +11,7 @@ from drivecap_ros.captioning.adapt_captioner import clip_spec
 from drivecap_ros.drive.buffer import WindowBuffer, centre_square
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame
+from drivecap_ros.model.config import AdaptConfig
 from drivecap_ros.model.swin import PatchEmbedding
 from drivecap_ros.model.word_pieces import WordPieces
 from drivecap_ros.sources.recording import Recording
@@ -57,13 +58,13 @@ def test_any_frame_becomes_the_square(shape):
 def test_a_whole_input_is_sampled_as_the_authors_do(frames):
     for count, expected in PREPROCESS["video_indices"][str(frames)].items():
         loads = []
-        (window,) = whole_window(recording(int(count), loads), clip_spec(frames, None))
+        (window,) = whole_window(recording(int(count), loads), clip_spec(AdaptConfig(frames), None))
         assert numbers(window) == expected
         assert loads == sorted(set(expected))
 
 
 def test_sliding_windows_span_five_seconds_and_reduce_each_frame_once():
-    loads, spec = [], clip_spec(6, None)
+    loads, spec = [], clip_spec(AdaptConfig(6), None)
     cut = {w.t: w for w in windows(recording(301, loads, [MotionSample(9.5, 3.0)]), spec, 2)}
     assert numbers(cut[1.0]) == [0, 6, 12, 18, 24, 30]
     assert numbers(cut[10.0]) == [150, 180, 210, 240, 270, 300]
@@ -77,7 +78,7 @@ def test_a_faulty_frame_is_reported_once_and_replaced():
     def faulty():
         raise DrivecapError("not a picture")
 
-    buffer = WindowBuffer(clip_spec(2, 1.0))
+    buffer = WindowBuffer(clip_spec(AdaptConfig(2), 1.0))
     for t, load in enumerate([lambda: BLACK, faulty, lambda: BLACK]):
         buffer.add_frame(RawFrame(t / 2, load))
     buffer.add_frame(RawFrame(1.5, lambda: BLACK))

@@ -1,0 +1,4 @@
+# Table IV: the control head learns course alone.
+base: ../adapt.yaml
+output: runs/course_only
+model: {signals: [course]}
