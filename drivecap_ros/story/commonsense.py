@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.vocabulary import normalise
-from drivecap_ros.runtime.cache import cache_folder
+from drivecap_ros.story.cache import remembered
 from drivecap_ros.story.config import CONTEXT_SHAPE, Sources
 from drivecap_ros.story.inference import RELATIONS, Completer, Relater
 from drivecap_ros.story.pretrained import identity
 
-_CACHE_FILE = "commonsense-1.sqlite"  # a new number whenever prompts, decoding or the table change
-_CHUNK = 64
+_CACHE = "commonsense-1"  # a new number whenever the prompts or the decoding change
 
 
 class Commonsense:
@@ -35,7 +31,7 @@ class Commonsense:
         context = np.zeros((len(sentences), *CONTEXT_SHAPE), np.float32)
         maker = f"embedding {identity(self.sources.embedder)}"
         for part, texts in enumerate((sentences, self.explicit(sentences), self.implicit(sentences))):
-            for row, vector in enumerate(_remembered(maker, texts, self._embed)):
+            for row, vector in enumerate(remembered(_CACHE, maker, texts, self._embed)):
                 if vector:
                     context[row, part] = np.frombuffer(vector, "<f4")
         return context
@@ -44,14 +40,16 @@ class Commonsense:
         sources = self.sources
         if not sources.explicit:
             return [""] * len(sentences)
-        maker = f"{'comet' if sources.comet else 'instructed'} {identity(sources.explicit)} {sources.relations}"
-        return _remembered(maker, [normalise(each) for each in sentences], lambda new: self._relater(new))
+        maker = (
+            f"{'comet' if sources.comet else 'instructed'} {identity(sources.explicit)} {sources.relations}"
+        )
+        return remembered(_CACHE, maker, list(map(normalise, sentences)), lambda new: self._relater(new))
 
     def implicit(self, sentences: Sequence[str]) -> list[str]:
         if not self.sources.implicit:
             return [""] * len(sentences)
         maker = f"completion {identity(self.sources.implicit)}"
-        return _remembered(maker, [normalise(each) for each in sentences], lambda new: self._completer(new))
+        return remembered(_CACHE, maker, list(map(normalise, sentences)), lambda new: self._completer(new))
 
     @cached_property
     def _relater(self) -> Relater:
@@ -72,26 +70,3 @@ class Commonsense:
         if (width := vectors.shape[1]) != CONTEXT_SHAPE[1]:
             raise DrivecapError(f"{self.sources.embedder} gives {width} values, not {CONTEXT_SHAPE[1]}")
         return [vector.astype("<f4").tobytes() for vector in vectors]
-
-
-def _remembered(maker: str, texts: Sequence[str], make: Callable[[list[str]], Sequence[Any]]) -> list[Any]:
-    """What `make` gives for each text, or "" for an empty one. An interrupted job keeps what it had made."""
-    path = cache_folder() / _CACHE_FILE
-    known: dict[str, Any] = {"": ""}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, timeout=60)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS made (maker, text, value, PRIMARY KEY (maker, text))")
-            for text in set(texts):
-                query = "SELECT text, value FROM made WHERE maker = ? AND text = ?"
-                known.update(cache.execute(query, (maker, text)))
-            new = sorted(set(texts) - set(known), key=lambda text: (len(text), text))
-            for first in tqdm(range(0, len(new), _CHUNK), maker, leave=False, disable=None, delay=5):
-                chunk = new[first : first + _CHUNK]
-                known.update(zip(chunk, make(chunk), strict=True))
-                with cache:
-                    rows = [(maker, text, known[text]) for text in chunk]
-                    cache.executemany("INSERT OR REPLACE INTO made VALUES (?, ?, ?)", rows)
-    except (OSError, sqlite3.Error) as error:
-        raise DrivecapError(f"{path}: {error}; delete it, or set XDG_CACHE_HOME to another folder") from error
-    return [known[text] for text in texts]

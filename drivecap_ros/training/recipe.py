@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 _KINDS = {
     "grounded": "grounded_task.GroundedRecipe",
     "adapt": "adapt.recipe.AdaptRecipe",
+    "alfred": "story.recipes.AlfredRecipe",
+    "activitynet": "story.recipes.ActivityNetRecipe",
+    "drive_story": "story.bddx_task.BddxRecipe",
 }
 _NOTHING = "", "~", "null"
 
