@@ -1,4 +1,4 @@
-"""What the header of a signal table says: which column holds which quantity, and in what unit."""
+"""What the header of a table says: which column holds which quantity, and in what unit."""
 
 from __future__ import annotations
 
@@ -19,6 +19,18 @@ class Quantity(Enum):
     """Clockwise, like a compass."""
     YAW = "yaw"
     YAW_RATE = "yaw rate"
+    LATITUDE = "latitude"
+    LONGITUDE = "longitude"
+    X = "x"
+    Y = "y"
+    START = "start"
+    END = "end"
+    DURATION = "duration"
+    NARRATION = "narration"
+    REASONING = "reasoning"
+    SENTENCE = "sentence"
+    """Narration and reasoning in one."""
+    VIDEO = "video"
 
 
 class Column(NamedTuple):
@@ -33,54 +45,81 @@ def _units(*groups: tuple[str, float]) -> dict[str, float]:
 
 
 _DEGREE = math.pi / 180
-_ANGLES = _units(("deg degs degree degrees", _DEGREE), ("rad rads radian radians", 1))
 # Spellings have only their letters and digits, with "per" left out: "km/h" and "km_per_h" are both "kmh".
-_UNITS = {
-    Quantity.TIME: _units(
-        ("s sec secs second seconds", 1),
-        ("ms msec millis milliseconds", 1e-3),
-        ("us μs usec micros microseconds", 1e-6),
-        ("ns nsec nanos nanoseconds", 1e-9),
-        ("min minutes", 60),
-    ),
-    Quantity.SPEED: _units(
-        ("ms mps ms1 msec meterssecond metressecond", 1),
-        ("kmh kph kmph kmhr kmh1 kmhour kilometershour kilometreshour", 1 / 3.6),
-        ("mph mih mileshour", 0.44704),
-        ("kn kt kts knot knots", 1852 / 3600),
-        ("fts ftps", 0.3048),
-    ),
-    Quantity.COURSE: _ANGLES,
-    Quantity.YAW: _ANGLES,
-    Quantity.YAW_RATE: _units(
-        ("degs degps dps degsec degreess degreessecond", _DEGREE),
-        ("rads radps radsec radianss radianssecond", 1),
-    ),
-}
-_UNIT_HINTS = {
-    Quantity.TIME: "s, ms, us, ns or min",
-    Quantity.SPEED: "m/s, km/h, mph, knots or ft/s",
-    Quantity.COURSE: "deg or rad",
-    Quantity.YAW: "deg or rad",
-    Quantity.YAW_RATE: "rad/s or deg/s",
-}
-_PREFIX = r"(?:(?:gps|gnss|vehicle|car|ego|ground|wheel|can|obd|location|forward|longitudinal|true) )*"
+_SECONDS = _units(
+    ("s sec secs second seconds", 1),
+    ("ms msec millis milliseconds", 1e-3),
+    ("us μs usec micros microseconds", 1e-6),
+    ("ns nsec nanos nanoseconds", 1e-9),
+    ("min mins minutes", 60),
+)
+_SPEEDS = _units(
+    ("ms mps ms1 msec meterssecond metressecond metersecond metresecond meterssec", 1),
+    ("kmh kph kmph kmhr kmh1 kmhour kilometershour kilometreshour", 1 / 3.6),
+    ("mph mih mihr mileshour milesh", 0.44704),
+    ("kn kt kts knot knots", 1852 / 3600),
+    ("fts ftps ftsec feetsecond", 0.3048),
+)
+_ANGLES = _units(("deg degs degree degrees", _DEGREE), ("rad rads radian radians", 1))
+_TURN_RATES = _units(
+    ("degs degps dps degsec degs1 degreess degreessec degreessecond", _DEGREE),
+    ("rads radps radsec rads1 radianss radianssec radianssecond", 1),
+)
+_METRES = _units(("m meters metres", 1))
+_TIMES = Quantity.TIME, Quantity.START, Quantity.END, Quantity.DURATION
+_TEXTS = Quantity.NARRATION, Quantity.REASONING, Quantity.SENTENCE, Quantity.VIDEO
+_KINDS = (
+    (_TIMES, _SECONDS, "s, ms, us, ns or min"),
+    ((Quantity.SPEED,), _SPEEDS, "m/s, km/h, mph, knots or ft/s"),
+    ((Quantity.COURSE, Quantity.YAW, Quantity.LATITUDE, Quantity.LONGITUDE), _ANGLES, "deg or rad"),
+    ((Quantity.YAW_RATE,), _TURN_RATES, "rad/s or deg/s"),
+    ((Quantity.X, Quantity.Y), _METRES, "m"),
+    (_TEXTS, _units(), ""),
+)
+_UNITS = {quantity: units for quantities, units, _ in _KINDS for quantity in quantities}
+_UNIT_HINTS = {quantity: hint for quantities, _, hint in _KINDS for quantity in quantities}
+
+_PREFIX = "(?:(?:gps|gnss|vehicle|car|ego|ground|wheel|can|obd|location|forward|longitudinal|true) )*"
+_SPAN = "(?:(?:t|time|timestamp|segment|clip|event) ?)?(?:{})(?: ?(?:time ?stamp|time|t|at))?"
+_IN_SI = "(?:.* )?linear x|v ego|vf"  # the fields of a ROS twist, and openpilot's and KITTI's names
 # A title goes to the first name that fits. Among columns of one quantity, an earlier name wins.
 _NAMES = [
     (quantity, re.compile(rf"(?P<name>{_PREFIX}(?:{name}))(?: (?P<unit>.*))?"))
     for quantity, name in (
-        (Quantity.TIME, "t|(?:seconds |time )?elapsed(?: time)?|(?:video|relative) time"),
+        (Quantity.START, _SPAN.format("start|begin|onset") + "|t ?0"),
+        (Quantity.END, _SPAN.format("end|stop|finish") + "|t ?1"),
+        (Quantity.START, _SPAN.format("from|in")),
+        (Quantity.END, _SPAN.format("to|until|out|offset")),
+        (Quantity.DURATION, "duration|dur|length"),
+        (Quantity.TIME, "t|(?:seconds |time )?elapsed(?: time)?|(?:video|relative|rel) time"),
         (Quantity.TIME, "(?:unix |epoch |utc )?(?:time ?stamp|date ?time|time)|stamp|ts|epoch|utc"),
         (Quantity.TIME, "(?=(?:seconds|secs|sec|millis|milliseconds)$).*"),
-        (Quantity.YAW_RATE, "yaw ?rate|angular velocity(?: z)?|angular z"),
-        (Quantity.SPEED, "speed(?: over ground)?|sog"),
-        (Quantity.SPEED, "velocity|vel|spd|v"),
+        (Quantity.TIME, "(?:device|local|log|logging|system|sample|iso) ?time(?: ?stamp)?|date$"),
+        (Quantity.YAW_RATE, "yaw ?rate|angular velocity(?: z)?|(?:.* )?angular z"),
+        (Quantity.SPEED, "speed(?: over ground)?|groundspeed|sog"),
+        (Quantity.SPEED, "velocity|vel|spd|v(?! ego)"),
+        (Quantity.SPEED, f"{_IN_SI}|2 ?d speed|(?=(?:kmh|km h|kph|mph|knots)$).*"),
         (Quantity.COURSE, "course(?: over ground)?|cog|bearing"),
-        (Quantity.COURSE, "heading"),
+        (Quantity.COURSE, "heading|hdg"),
+        (Quantity.COURSE, "(?:direction|track|azimuth)(?= deg| rad)"),
         (Quantity.YAW, "yaw(?: angle)?"),
+        (Quantity.LATITUDE, "latitude|lat"),
+        (Quantity.LONGITUDE, "longitude|long?|lng"),
+        (Quantity.X, "(?:pos |position |utm )?x|east(?:ing)?"),
+        (Quantity.Y, "(?:pos |position |utm )?y|north(?:ing)?"),
+        (Quantity.REASONING, "(?:action )?(?:reasoning|reason|justification|explanation|rationale)s?"),
+        (Quantity.REASONING, "why|cause|because"),
+        (Quantity.NARRATION, "(?:action )?narrations?|action description"),
+        (Quantity.NARRATION, "actions?|what|behaviou?r|maneuver|manoeuvre"),
+        (Quantity.SENTENCE, "captions?|sentences?"),
+        (Quantity.SENTENCE, "descriptions?|text|subtitle"),
+        (Quantity.VIDEO, "(?:video|file)(?: ?(?:name|file|id|path))?"),
     )
 ]
-_REMARKS = r"\b(?:in|per|utc|gmt|iso|8601|unix|epoch|gps|obd|h* mm ss)\b"
+_REMARKS = (
+    r"\b(?:in|per|utc|gmt|iso|8601|unix|epoch|since ?1970|gps|obd|te?xt|(?:h+ )?mm? ss(?: [fs]+| ms)?)\b"
+)
+_LONGEST_TITLE = 200
 _OTHER_QUANTITY = re.compile(r"\b(?:accuracy|acc|error|limit|change|zone|valid|std|max|min(?= ))\b")
 
 
@@ -98,14 +137,16 @@ class _Title(NamedTuple):
 
 
 def _parse(title: str) -> _Title | None:
-    words = _words(title)
+    words = _words(title[:_LONGEST_TITLE])
     if not _OTHER_QUANTITY.search(words):
         for rank, (quantity, pattern) in enumerate(_NAMES):
             if match := pattern.fullmatch(words):
                 unit = re.sub(_REMARKS, "", match["unit"] or "").replace(" ", "")
-                if not unit and match["name"] in _UNITS[quantity]:
-                    unit = match["name"]
-                return _Title(quantity, rank, match["name"], unit)
+                if not unit and (spelling := match["name"].replace(" ", "")) in _UNITS[quantity]:
+                    unit = spelling
+                if not unit and re.fullmatch(_IN_SI, match["name"]):
+                    unit = "mps"
+                return None if unit and quantity in _TEXTS else _Title(quantity, rank, match["name"], unit)
     return None
 
 
@@ -117,13 +158,16 @@ def unit_scale(unit: str, quantity: Quantity) -> float:
     return _UNITS[quantity][spelling]
 
 
-def quantities_in(titles: Sequence[str]) -> set[Quantity]:
-    return {parsed.quantity for title in titles if (parsed := _parse(title))}
+def quantity_of(title: str) -> Quantity | None:
+    parsed = _parse(title)
+    return parsed.quantity if parsed else None
 
 
 def with_unit(title: str, unit: str) -> str:
     """A title joined to the unit written under it, unless it says the same already."""
-    if (parsed := _parse(title)) and parsed.unit:
+    if (parsed := _parse(title)) and parsed.quantity in _TEXTS:
+        return title
+    if parsed and parsed.unit:
         units = _UNITS[parsed.quantity]
         if units.get(parsed.unit) == units.get(_words(unit).replace(" ", "")):
             return title

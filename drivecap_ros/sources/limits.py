@@ -7,6 +7,7 @@ MAX_SIDE = 8192
 MIN_RATE_HZ = 0.01
 MAX_RATE_HZ = 60.0
 MAX_TABLE_BYTES = 64_000_000
+MAX_GPX_BYTES = 16_000_000
 
 
 def check_frame_size(width: int, height: int) -> None:

@@ -13,11 +13,10 @@ import numpy as np
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.sources.images import decode_compressed, decode_raw
+from drivecap_ros.sources.positions import EARTH_RADIUS, MOVING_SPEED
 
 MotionConverter = Callable[[Any, float], MotionSample]
 
-_EARTH_RADIUS = 6_371_000.0
-_MOVING_SPEED = 1.0  # below this, a direction of travel is mostly noise
 _WORLD_FRAMES = ("map", "odom", "world", "earth", "enu", "utm")
 
 
@@ -115,12 +114,12 @@ class _Twist:
             twist = twist.twist
         x, y = twist.linear.x, twist.linear.y
         speed = math.hypot(x, y)
-        if speed > _MOVING_SPEED and abs(y) > 0.5 * speed:
+        if speed > MOVING_SPEED and abs(y) > 0.5 * speed:
             self._votes_for_world += 1
         # Wheel speed is often stamped "odom" too, but then has no sideways part at all.
         named_world = hasattr(msg, "header") and msg.header.frame_id.strip("/").lower() in _WORLD_FRAMES
         if (named_world and y != 0) or self._votes_for_world >= 5 or abs(y) > abs(x):
-            heading = math.atan2(y, x) if speed > _MOVING_SPEED else None
+            heading = math.atan2(y, x) if speed > MOVING_SPEED else None
             return MotionSample(t, speed, twist.angular.z, heading)
         return MotionSample(t, math.copysign(speed, x), twist.angular.z)
 
@@ -154,11 +153,11 @@ class _NavSatFix:
             return MotionSample(t)
         latitude, longitude = self._last or fix
         east = math.remainder(fix[1] - longitude, 360) * math.cos(math.radians(latitude))
-        self._position += complex(east, fix[0] - latitude) * math.radians(_EARTH_RADIUS)
+        self._position += complex(east, fix[0] - latitude) * math.radians(EARTH_RADIUS)
         self._last = fix
         if (velocity := self._track.velocity(t, self._position)) is None:
             return MotionSample(t)
-        heading = math.atan2(velocity.imag, velocity.real) if abs(velocity) > _MOVING_SPEED else None
+        heading = math.atan2(velocity.imag, velocity.real) if abs(velocity) > MOVING_SPEED else None
         return MotionSample(t, abs(velocity), heading=heading)
 
 

@@ -36,7 +36,7 @@ class Recording:
     path: Path
     duration: float
     _stream: Callable[[Selection | None], Iterable[RawFrame | MotionSample]]
-    _table: Sequence[MotionSample]
+    _table: Iterable[MotionSample]
     _times: Series | None = None
 
     def __iter__(self) -> Iterator[RawFrame | MotionSample]:
@@ -143,12 +143,12 @@ def _check_readable(path: Path) -> None:
 
 def _aligned(
     path: str | Path | None, offset: float | None, duration: float, start_stamp: float | None
-) -> list[MotionSample]:
+) -> Iterable[MotionSample]:
     """A table's samples on the input's time line."""
     if path is None:
         return []
     signals = load_signals(path)
-    span = signals.samples[-1].t
+    span = signals.t[-1]
     if offset is None and signals.clock_start is not None:
         if start_stamp is not None and -duration < start_stamp - signals.clock_start < span:
             offset = start_stamp - signals.clock_start
@@ -161,10 +161,8 @@ def _aligned(
                 f"{path}: its clock times cannot be matched to the input (the table lasts {span:.1f} s, the "
                 f"input {duration:.1f} s); say how far into the table the input starts with --signals-offset"
             )
-    samples = (
-        [replace(sample, t=sample.t - offset) for sample in signals.samples] if offset else signals.samples
-    )
-    first, last = samples[0].t, samples[-1].t
+    samples = replace(signals, t=(signals.t - (offset or 0)).round(6))
+    first, last = samples.t[0], samples.t[-1]
     extent = f"its times run from {first:.1f} to {last:.1f} s, and the input from 0 to {duration:.1f} s"
     if not (first <= duration and last >= 0):
         raise DrivecapError(f"{path}: {extent}, so they do not overlap; shift them with --signals-offset")
