@@ -30,7 +30,7 @@ PEER = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 QUESTION = "In one sentence: what is the car with this camera doing, and why?"
 
 
-def make_video(path):
+def make_video(path, laps=LAPS, bit_rate=8_000_000):
     with open_recording(BAG) as recording:
         items, seconds = list(recording), recording.duration
     frames = [item for item in items if isinstance(item, RawFrame)]
@@ -38,14 +38,14 @@ def make_video(path):
     grain = np.random.default_rng(0).integers(0, 8, (7, HEIGHT, WIDTH, 3), np.uint8)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", CAMERA_HZ, {"preset": "veryfast"})
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 8_000_000
-        for index in range(int(LAPS * seconds * CAMERA_HZ)):
+        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, bit_rate
+        for index in range(int(laps * seconds * CAMERA_HZ)):
             frame = frames[times.searchsorted(index / CAMERA_HZ % seconds, "right") - 1]
             image = cv2.add(cv2.resize(frame.load(), (WIDTH, HEIGHT)), grain[index % len(grain)])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())
     samples = [item for item in items if isinstance(item, MotionSample) and 0 <= item.t < seconds]
-    rows = [f"{s.t + lap * seconds},{s.speed},{s.yaw_rate}" for lap in range(LAPS) for s in samples]
+    rows = [f"{s.t + lap * seconds},{s.speed},{s.yaw_rate}" for lap in range(laps) for s in samples]
     path.with_suffix(".csv").write_text("\n".join(["t,speed_mps,yaw_rate (rad/s)", *rows]))
 
 
@@ -100,7 +100,7 @@ def one_caption(video, peer):
 
 
 def command(*arguments):
-    """Seconds to the first line and to the end, and peak memory in GB."""
+    """Seconds to the first line and to the end, peak memory in GB, and seconds of processor time."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "drivecap_ros.cli", *arguments], stdout=subprocess.PIPE)
     process.stdout.readline()
@@ -109,7 +109,7 @@ def command(*arguments):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit("drivecap failed")
-    return first, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return first, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, usage.ru_utime + usage.ru_stime
 
 
 def offline(video, folder):
@@ -119,7 +119,7 @@ def offline(video, folder):
     jobs = {"Timeline": [], "Video alone": ["--no-signals"], "Overlay video": ["-o", folder / "overlay.mp4"]}
     table = []
     for name, options in jobs.items():
-        first, total, memory = command("caption", video, *options)
+        first, total, memory, _ = command("caption", video, *options)
         table.append((name, None if "-o" in options else first, seconds / total, memory))
     headers = [f"drivecap caption, {seconds:.0f} s", "First caption, s", "Times real time", "Peak memory, GB"]
     print(tabulate(table, headers, "github", floatfmt=".2f"), end="\n\n")

@@ -6,12 +6,12 @@ for result in caption("drive.mp4"):
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivecap_ros.drive.types import Caption, Window
+from drivecap_ros.drive.types import Caption, Window, WindowSpec
 from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording, open_recording
@@ -64,18 +64,29 @@ def caption_recording(
     progress: Callable[[float], None] = lambda t: None,
 ) -> Generator[Caption, None, None]:
     """Captions of an open recording. `progress` is told the seconds done."""
+    # Closing stops the decoding thread before the recording is closed under it.
+    with closing(windows_of(recording, captioner.spec, rate, whole)) as source:
+        yield from captions_of(captioner.prepared(source), captioner, whole, progress)
 
-    def reported(source: Iterator[Window]) -> Iterator[Window]:
+
+def windows_of(
+    recording: Recording, spec: WindowSpec, rate: float, whole: bool
+) -> Generator[Window, None, None]:
+    return whole_window(recording, spec) if whole and spec.clip else windows(recording, spec, rate)
+
+
+def captions_of(
+    source: Iterable[Window], captioner: Captioner, whole: bool, progress: Callable[[float], None]
+) -> Iterator[Caption]:
+    """Captions of all the windows of one drive."""
+
+    def reported() -> Iterator[Window]:
         for window in source:
             yield window
             progress(window.t)
 
     captioner.reset()
-    # Closing stops the decoding thread before the recording is closed under it.
-    spec = captioner.spec
-    cut = whole_window(recording, spec) if whole and spec.clip else windows(recording, spec, rate)
-    with closing(cut) as source:
-        if whole:
-            yield captioner.summarise(reported(source))
-        else:
-            yield from map(captioner.caption, reported(source))
+    if whole:
+        yield captioner.summarise(reported())
+    else:
+        yield from map(captioner.caption, reported())

@@ -71,7 +71,7 @@ def load_model(
 class Captioner:
     """Captions one drive's windows in order. `detector` is for grounded, and `window_seconds` for adapt.
 
-    `batch` is how many windows `prepared` runs at once; None chooses by the device. `threads` limits OpenVINO.
+    `batch` is how many windows `prepared` runs at once; None chooses by device. `threads` limits OpenVINO.
     """
 
     def __init__(

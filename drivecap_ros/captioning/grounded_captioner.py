@@ -25,8 +25,8 @@ SPEC = WindowSpec(tuple(FRAME_OFFSETS), LONG_SIDE, MOTION_SECONDS)
 class GroundedCaptioner:
     """It remembers tracks and text, and forgets when time jumps."""
 
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, detector: str | None) -> None:
-        self._perception = Perception(runtime, detector or DEFAULT_DETECTOR)
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, detector: str | None, batch: int) -> None:
+        self._perception = Perception(runtime, detector or DEFAULT_DETECTOR, batch)
         self._narrator = Narrator(checkpoint, runtime)
         self.reset()
 
@@ -34,6 +34,9 @@ class GroundedCaptioner:
         self._perception.reset()
         self._text = SteadyText()
         self._last_t: float | None = None
+
+    def prepare(self, windows: Sequence[Window]) -> Sequence[Window]:
+        return self._perception.detect(windows)
 
     def caption(self, window: Window) -> Caption:
         situation = self._observe(window)

@@ -8,7 +8,13 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a video, or a ROS 1 or ROS 2 bag")
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="a video, a bag or a folder of frames; or a folder or a quoted pattern to find them in",
+    )
     add(
         "-o",
         "--output",
@@ -17,12 +23,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a .jsonl, .csv, .srt, .vtt, .mp4, .db3 or .mcap file; may be repeated (default: a timeline)",
+        help=".jsonl, .csv, .parquet, .srt, .vtt, .mp4, .db3 or .mcap; may be repeated (default: a timeline)",
     )
     add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
     add("--window", type=float, metavar="SECONDS", help="how far back an adapt model looks (default: 5)")
     add("--whole", action="store_true", help="one caption for each whole input")
+    add_input_arguments(parser)
+    add_model_arguments(parser)
 
+    add = parser.add_argument_group("many inputs").add_argument
+    add("--batch", type=count, metavar="N", help="windows in one pass of the model (default: 1; on a GPU, 4)")
+    add("--ray", metavar="ADDRESS", help="caption on a Ray cluster: auto, HOST:PORT, or local to start one")
+    add("--workers", type=count, metavar="N", help="inputs at once on it (default: one a core, or one a GPU)")
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that `open_recording` takes."""
     add = parser.add_argument_group("camera and motion").add_argument
     add(
         "--signals",
@@ -31,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a table of time and speed (default: the one beside a video)",
     )
     add("--signals-offset", type=float, metavar="SECONDS", help="how far into that table the input starts")
+    add(
+        "--speed-unit",
+        choices=("m/s", "km/h", "mph", "knots"),
+        help="the unit of a table's speed column that names none",
+    )
+    add("--frame-rate", type=float, metavar="HZ", help="frames a second of a folder of frames without times")
     add("--no-signals", action="store_true", help="use no table and no motion topic, only the video")
     add("--image-topic", metavar="TOPIC", help="a bag's camera (default: the only one)")
     add(
@@ -44,7 +72,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dbc", type=Path, metavar="FILE", help="take motion from a bag's raw CAN frames, described by FILE")
     add("--speed-signal", metavar="NAME", help="the speed in that file, as Signal or Message.Signal")
     add("--yaw-rate-signal", metavar="NAME", help="the yaw rate; write =-NAME if right turns are positive")
-    add_model_arguments(parser)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,111 +4,144 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from tqdm import tqdm
 
-from drivecap_ros.api import caption_recording
+from drivecap_ros.archive.batch import Batch, Engine
+from drivecap_ros.archive.inputs import Inputs, find_inputs
+from drivecap_ros.archive.options import BAG_OPTIONS, Options
+from drivecap_ros.archive.pipeline import Work, caption_inputs
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.atomic import staged
-from drivecap_ros.outputs.files import BAGS, OVERLAY, Result, check_outputs, write_overlay, write_text
-from drivecap_ros.outputs.spans import Span, spans_of
-from drivecap_ros.outputs.timeline import text_of, timeline_line
+from drivecap_ros.outputs.files import (
+    BAGS,
+    DATASET,
+    OVERLAY,
+    TABLES,
+    check_outputs,
+    write_overlay,
+    write_subtitles,
+    write_table,
+)
+from drivecap_ros.outputs.spans import Span
+from drivecap_ros.outputs.timeline import printable, text_of, timeline_line
 from drivecap_ros.sources.can import CanSignals
+from drivecap_ros.sources.inputs import is_bag
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording, open_recording
 
-if TYPE_CHECKING:
-    from drivecap_ros.captioning.captioner import Captioner
-
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]"
-_KEPT_OPEN = 32  # further inputs are closed after their check and opened again, to bound files and memory
 
 
 def run_job(args: argparse.Namespace) -> None:
-    check_rate(args.rate)
+    options, inputs = _options(args), find_inputs(args.inputs, args.outputs)
+    _check(args, inputs, options)
+    files = [path for path in args.outputs if path.suffix.lower() != DATASET]
+    of_one = [path for path in files if path.suffix.lower() not in TABLES]
+    with ExitStack() as stack:
+        recording = stack.enter_context(options.open(inputs.paths[0])) if of_one else None
+        batch = Batch(stack, inputs, args.outputs, options)
+        spans: list[Span] = []
+        watch = partial(_watched, args, inputs.is_batch)
+        summary = batch.run(_engine(args), watch, spans.append if of_one else lambda span: None)
+        for path in files if summary.captioned or summary.skipped else ():
+            temporary = stack.enter_context(staged(path))
+            if recording is not None and path in of_one:
+                _write_one(temporary, path, recording, spans, args)
+            else:
+                write_table(temporary, path.suffix.lower(), batch.captions())
+    if summary.faults or not (summary.captioned or summary.skipped):
+        raise DrivecapError(str(summary))
+    if inputs.is_batch or summary.skipped:
+        print(f"drivecap: {summary}", file=sys.stderr)
+
+
+def open_input(path: Path, args: argparse.Namespace) -> AbstractContextManager[Recording]:
+    """By the options of `add_input_arguments`."""
+    return open_recording(path, **_reading(args))
+
+
+def _reading(args: argparse.Namespace) -> dict[str, Any]:
     if args.dbc is None and (args.speed_signal or args.yaw_rate_signal):
         raise DrivecapError("--speed-signal and --yaw-rate-signal name signals of a --dbc file")
-    if args.signals is not None and len(args.inputs) > 1:
+    same = "signals", "signals_offset", "speed_unit", "frame_rate", "image_topic", "motion_topics"
+    return {name: getattr(args, name) for name in same} | {
+        "motion": not args.no_signals,
+        "can": args.dbc and CanSignals(args.dbc, args.speed_signal or "", args.yaw_rate_signal),
+    }
+
+
+def _options(args: argparse.Namespace) -> Options:
+    model = {name: getattr(args, name) for name in ("model", "backend", "precision", "detector")}
+    return Options(args.rate, args.whole, _reading(args), model | {"window_seconds": args.window}, args.batch)
+
+
+def _check(args: argparse.Namespace, inputs: Inputs, options: Options) -> None:
+    check_rate(args.rate)
+    if not inputs.paths:
+        raise DrivecapError(inputs.faults[0])
+    if args.signals is not None and len(inputs.paths) > 1:
         raise DrivecapError("--signals belongs to one input; for several, put each table beside its video")
-    check_outputs(args.outputs, args.inputs, args.signals)
-    with ExitStack() as stack:
-        temporaries = [(stack.enter_context(staged(path)), path) for path in args.outputs]
-        recordings = [stack.enter_context(_open(path, args)) for path in args.inputs[:_KEPT_OPEN]]
-        for path in args.inputs[_KEPT_OPEN:]:
-            with _open(path, args):
-                pass
-
-        from drivecap_ros.captioning.captioner import Captioner
-
-        captioner = Captioner(
-            args.model,
-            backend=args.backend,
-            precision=args.precision,
-            detector=args.detector,
-            window_seconds=args.window,
-        )
-        results = [_captioned(recording, captioner, args) for recording in recordings]
-        for path in args.inputs[_KEPT_OPEN:]:
-            with _open(path, args) as recording:
-                results.append(_captioned(recording, captioner, args))
-
-        for temporary, path in temporaries:
-            if (ending := path.suffix.lower()) in BAGS:
-                from drivecap_ros.outputs.bag import write_bag
-
-                captions, model = [span.caption for span in results[0].spans], Path(args.model).name
-                with _progress("bag", recordings[0].duration) as progress:
-                    write_bag(temporary, path, recordings[0], captions, model, args.image_topic, progress)
-            elif ending == OVERLAY:
-                with _progress("overlay", recordings[0].duration) as progress:
-                    write_overlay(temporary, recordings[0], results[0].spans, progress)
-            else:
-                write_text(temporary, ending, results)
+    if any(options.reading[name] for name in BAG_OPTIONS) and not any(map(is_bag, inputs.paths)):
+        raise DrivecapError(f"{inputs.paths[0]}: only a bag has topics to choose from")
+    if args.workers is not None and args.ray is None:
+        raise DrivecapError("--workers counts the workers of --ray")
+    check_outputs(args.outputs, inputs.paths, args.signals)
 
 
-def _open(path: Path, args: argparse.Namespace) -> AbstractContextManager[Recording]:
-    return open_recording(
-        path,
-        args.signals,
-        signals_offset=args.signals_offset,
-        motion=not args.no_signals,
-        image_topic=args.image_topic,
-        motion_topics=args.motion_topics,
-        can=args.dbc and CanSignals(args.dbc, args.speed_signal or "", args.yaw_rate_signal),
-    )
+def _engine(args: argparse.Namespace) -> Engine:
+    if args.ray is None:
+        return partial(caption_inputs, progress=progress)
+    from drivecap_ros.archive.cluster import caption_on_ray
+
+    return partial(caption_on_ray, address=args.ray, workers=args.workers)
 
 
-def _captioned(recording: Recording, captioner: Captioner, args: argparse.Namespace) -> Result:
-    if not args.outputs and len(args.inputs) > 1:
-        _print(f"{recording.path}:")
-    captions: list[Caption] = []
-    with (
-        _progress(recording.path.name, recording.duration) as progress,
-        closing(caption_recording(recording, captioner, args.rate, args.whole, progress)) as source,
-    ):
-        for caption in source:
-            if not args.outputs and not (captions and text_of(captions[-1]) == text_of(caption)):
-                _print(timeline_line(caption))
-            captions.append(caption)
-    if args.whole:
-        return Result(
-            str(recording.path), [Span(0.0, max(recording.duration, captions[0].t + 0.1), captions[0])]
-        )
-    return Result(str(recording.path), spans_of(captions, args.rate, recording.duration))
+def _watched(args: argparse.Namespace, several: bool, work: Work) -> Work:
+    """Without outputs, the captions are printed as they pass."""
+
+    def printed() -> Iterator[Caption]:
+        shown = None
+        for caption in work.captions:
+            if several and shown is None:
+                print_line(f"{work.path}:")
+            if shown != (shown := text_of(caption)):
+                print_line(timeline_line(caption))
+            yield caption
+
+    return work if args.outputs else work._replace(captions=printed())
 
 
-def _print(line: str) -> None:
-    tqdm.write(line.encode(errors="replace").decode())  # a file's name need not be valid text
+def _write_one(
+    temporary: Path, path: Path, recording: Recording, spans: Sequence[Span], args: argparse.Namespace
+) -> None:
+    """An output that holds one input."""
+    if (ending := path.suffix.lower()) in BAGS:
+        from drivecap_ros.outputs.bag import write_bag
+
+        captions, model = [span.caption for span in spans], Path(args.model).name
+        with progress("bag", recording.duration) as advance:
+            write_bag(temporary, path, recording, captions, model, args.image_topic, advance)
+    elif ending == OVERLAY:
+        with progress("overlay", recording.duration) as advance:
+            write_overlay(temporary, recording, spans, advance)
+    else:
+        write_subtitles(temporary, ending, spans)
+
+
+def print_line(line: str) -> None:
+    tqdm.write(printable(line))
     sys.stdout.flush()
 
 
 @contextmanager
-def _progress(name: str, seconds: float) -> Iterator[Callable[[float], None]]:
+def progress(name: str, seconds: float) -> Iterator[Callable[[float], None]]:
     """A function to call with the seconds done. It draws a bar if standard error is a terminal."""
     with tqdm(desc=name, total=max(seconds, 0.1), bar_format=_BAR, disable=None, leave=False) as bar:
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from drivecap_ros.drive.errors import DrivecapError
 
+UNFINISHED = ".drivecap-{}.part"
 
-@contextmanager
-def staged(path: str | Path) -> Iterator[Path]:
-    """An empty file to write, which becomes `path` only if the block ends without an exception."""
+
+def check_writable(path: str | Path) -> None:
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise DrivecapError(f"cannot write {path}: it is a folder or a device")
@@ -22,7 +22,14 @@ def staged(path: str | Path) -> Iterator[Path]:
         raise DrivecapError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
     if target.exists() and not os.access(target, os.W_OK):
         raise DrivecapError(f"cannot write {path}: it is read-only")
-    temporary = target.with_name(f".drivecap-{secrets.token_hex(6)}.part")
+
+
+@contextmanager
+def staged(path: str | Path) -> Iterator[Path]:
+    """An empty file to write, which becomes `path` only if the block ends without an exception."""
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(UNFINISHED.format(secrets.token_hex(6)))
     try:
         try:
             temporary.touch(exist_ok=False)

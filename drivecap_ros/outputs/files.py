@@ -3,58 +3,77 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Final, TextIO
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import RawFrame
+from drivecap_ros.drive.types import Caption, RawFrame
+from drivecap_ros.outputs.atomic import check_writable
 from drivecap_ros.outputs.spans import Span, shown_at
 from drivecap_ros.outputs.subtitles import write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
 from drivecap_ros.sources.recording import Recording, table_beside
 
-_TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
+TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
+DATASET = ".parquet"
 _SUBTITLES = {".srt": write_srt, ".vtt": write_vtt}
 OVERLAY = ".mp4"
 BAGS = (".db3", ".mcap")
-ENDINGS = (*_TABLES, *_SUBTITLES, OVERLAY, *BAGS)
+ENDINGS = (*TABLES, DATASET, *_SUBTITLES, OVERLAY, *BAGS)
 BAG_VERSION: Final = 8
 """Of the metadata. Humble cannot parse 9."""
+_OVERLAY_MARK = "drivecap overlay"
+CAPTION_TOPIC, CONTROL_TOPIC = "/drivecap/caption", "/drivecap/control"
 
 
-@dataclass(frozen=True)
-class Result:
-    """The captions of one input."""
-
-    source: str
-    spans: Sequence[Span]
-
-
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], signals: Path | None) -> None:
+def check_outputs(
+    outputs: Sequence[Path], inputs: Sequence[Path], signals: Path | None, endings: Sequence[str] = ENDINGS
+) -> None:
     """Refuse an unknown ending, a format that cannot hold several inputs, and the loss of an input."""
     tables = [table for table in (signals, *map(table_beside, inputs)) if table is not None]
     for index, output in enumerate(outputs):
         ending = output.suffix.lower()
-        if ending not in ENDINGS:
-            raise DrivecapError(f"cannot write {output}: its ending must be one of {', '.join(ENDINGS)}")
-        if len(inputs) > 1 and ending not in _TABLES:
+        if ending not in endings:
+            raise DrivecapError(f"cannot write {output}: its ending must be one of {', '.join(endings)}")
+        if len(inputs) > 1 and ending not in (*TABLES, DATASET):
             raise DrivecapError(
-                f"cannot write {output}: {ending} holds one input; for several use .jsonl or .csv"
+                f"cannot write {output}: {ending} holds one input; for several use .jsonl, .csv or .parquet"
             )
-        if any(_same_file(output, other) for other in outputs[:index]):
+        if any(same_file(output, other) for other in outputs[:index]):
             raise DrivecapError(f"cannot write {output}: it is given twice")
         for path in inputs:
-            if _same_file(output, path):
+            if same_file(output, path):
                 raise DrivecapError(f"cannot write {output}: it would replace the input {path}")
-            if any(_same_file(folder, path) for folder in Path(os.path.realpath(output)).parents):
+            if any(same_file(folder, path) for folder in Path(os.path.realpath(output)).parents):
                 raise DrivecapError(f"cannot write {output}: it is inside the input {path}")
         for table in tables:
-            if _same_file(output, table):
+            if same_file(output, table):
                 raise DrivecapError(f"cannot write {output}: it would replace the signal table {table}")
         if ending in BAGS:
             check_new_bag(output)
+        if ending != DATASET:
+            check_writable(output)
+        folder = output if output.is_dir() else Path(os.path.realpath(output)).parent
+        if folder.is_dir() and not os.access(folder, os.W_OK):
+            raise DrivecapError(f"cannot write {output}: its folder is read-only")
+
+
+def is_own_output(path: Path) -> bool:
+    """Whether this is an overlay video, or a bag of one file to which captions were added."""
+    with suppress(Exception):  # a file that cannot be read is reported when it is opened as an input
+        if path.suffix.lower() == OVERLAY and path.is_file():
+            import av
+
+            with path.open("rb") as file, av.open(file, format="mp4", metadata_errors="replace") as video:
+                return video.metadata.get("comment") == _OVERLAY_MARK
+        if path.suffix.lower() in BAGS and path.is_file():
+            from rosbags.rosbag2 import Reader
+
+            with Reader(path) as bag:
+                return CAPTION_TOPIC in bag.topics
+    return False
 
 
 def check_new_bag(path: Path) -> None:
@@ -65,14 +84,18 @@ def check_new_bag(path: Path) -> None:
         raise DrivecapError(f"cannot write {path}: the full path of an SQLite bag cannot contain ?, # or %")
 
 
-def write_text(path: Path, ending: str, results: Sequence[Result]) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        if ending in _TABLES:
-            _TABLES[ending](
-                file, ((result.source, span.caption) for result in results for span in result.spans)
-            )
-        else:
-            _SUBTITLES[ending](file, results[0].spans)
+def write_table(path: Path, ending: str, captions: Iterable[tuple[str, Caption]]) -> None:
+    with open_text(path) as file:
+        TABLES[ending](file, captions)
+
+
+def write_subtitles(path: Path, ending: str, spans: Sequence[Span]) -> None:
+    with open_text(path) as file:
+        _SUBTITLES[ending](file, spans)
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", errors="replace", newline="")
 
 
 def write_overlay(
@@ -81,7 +104,7 @@ def write_overlay(
     from drivecap_ros.outputs.video import OverlayVideo
 
     image = None
-    with OverlayVideo(path) as video:
+    with OverlayVideo(path, comment=_OVERLAY_MARK) as video:
         for frame in recording:
             if not isinstance(frame, RawFrame):
                 continue
@@ -94,5 +117,9 @@ def write_overlay(
             progress(frame.t)
 
 
-def _same_file(a: Path, b: Path) -> bool:
-    return a.samefile(b) if a.exists() and b.exists() else os.path.realpath(a) == os.path.realpath(b)
+def same_file(a: Path, b: Path) -> bool:
+    return (
+        a.samefile(b)
+        if os.path.exists(a) and os.path.exists(b)
+        else os.path.realpath(a) == os.path.realpath(b)
+    )

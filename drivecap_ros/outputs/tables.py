@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from drivecap_ros.drive.types import Caption
+from drivecap_ros.drive.types import Action, Box, Caption, Control, Evidence, Kind
 from drivecap_ros.outputs.timeline import furthest_control
 
 _CSV_HEADER = (
@@ -42,6 +42,23 @@ def to_record(source: str, caption: Caption) -> dict[str, Any]:
             "heading_change": _all_rounded(control.heading_change),
         },
     }
+
+
+def from_record(record: dict[str, Any]) -> Caption:
+    control = record["control"]
+    return Caption(
+        float(record["t"]),
+        Action(record["action"]),
+        str(record["narration"]),
+        str(record["reasoning"]),
+        float(record["confidence"]),
+        tuple(
+            Evidence(Kind(seen["kind"]), seen["score"], seen["box"] and Box(*seen["box"]))
+            for seen in record["evidence"]
+        ),
+        control and Control(*(tuple(control[name]) for name in ("offsets", "speed", "heading_change"))),
+        record.get("speed"),
+    )
 
 
 def write_jsonl(file: TextIO, captions: Iterable[tuple[str, Caption]]) -> None:

@@ -13,6 +13,11 @@ def text_of(caption: Caption) -> str:
     return " ".join(f"{caption.narration} {caption.reasoning}".split())
 
 
+def printable(text: str) -> str:
+    """A file's name need not be valid text."""
+    return text.encode(errors="replace").decode()
+
+
 def furthest_control(caption: Caption) -> tuple[float, float | None, float | None] | None:
     """Offset, speed and change of heading of the latest point of the control output."""
     control = caption.control

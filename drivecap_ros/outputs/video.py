@@ -25,8 +25,8 @@ class OverlayVideo:
     With a `bit_rate`, it is of lower quality, and takes no more than that many bits a second.
     """
 
-    def __init__(self, path: str | Path, bit_rate: int | None = None) -> None:
-        self._path = path
+    def __init__(self, path: str | Path, bit_rate: int | None = None, comment: str = "") -> None:
+        self._path, self._comment = path, comment
         self._bit_rate = bit_rate
         self._stream: Any = None
         self._t = 0.0
@@ -39,6 +39,7 @@ class OverlayVideo:
             self._container = stack.enter_context(
                 av.open(str(temporary), "w", format="mp4", options={"movflags": "+faststart"})
             )
+            self._container.metadata["comment"] = self._comment
             stack.push(self._finish)
             self._stack = stack.pop_all()
         return self

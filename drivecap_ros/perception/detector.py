@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING
@@ -59,7 +60,7 @@ def field_of_view(width: int, height: int) -> tuple[int, int, int, int]:
 class Detector:
     """`name` is a folder or a Hugging Face model, optionally as `owner/name@revision`."""
 
-    def __init__(self, runtime: Runtime, name: str = DEFAULT_DETECTOR) -> None:
+    def __init__(self, runtime: Runtime, name: str = DEFAULT_DETECTOR, batch: int = 1) -> None:
         folder, stamps = locate_pretrained("detector", name, _FILES)
         key = repr((_GRAPH_VERSION, str(folder), stamps))
 
@@ -70,27 +71,41 @@ class Detector:
 
         # The transformer is no faster in int8, and less accurate.
         int8 = Int8(
-            lambda: [(image[None],) for image in calibration_images(WIDTH, HEIGHT)],
+            lambda: [(np.stack([image] * batch),) for image in calibration_images(WIDTH, HEIGHT)],
             keep_float=(r"^(?!.*backbone).*",),
         )
-        example = np.zeros((1, HEIGHT, WIDTH, 3), np.uint8)
+        self._shape = batch, HEIGHT, WIDTH, 3
+        example = np.zeros(self._shape, np.uint8)
         self._run = runtime.load(Graph("detector", key, build, (example,), allow_half=True, int8=int8))
 
     def detect(self, image: Image) -> list[Detection]:
         """Surest first, with boxes as fractions of the whole image."""
-        height, width = image.shape[:2]
-        left, top, columns, rows = field_of_view(width, height)
-        scores, boxes = self._run(_fitted(image, left, top, columns, rows)[None])
-        corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
-        corners = ((corners * ([columns, rows] * 2) + [left, top] * 2) / ([width, height] * 2)).clip(0, 1)
-        things, best = list(Thing), scores.max(axis=1)
-        found: list[Detection] = []
-        for i in np.argsort(-best)[: np.count_nonzero(best > 0.3)]:
-            thing, box = things[scores[i].argmax()], Box(*corners[i].tolist())
-            repeated = any(other.thing is thing and overlap(other.box, box) > 0.5 for other in found)
-            if box.right > box.left and box.bottom > box.top and not repeated:
-                found.append(Detection(thing, min(1.0, float(best[i])), box))
-        return found
+        return self.detect_all([image])[0]
+
+    def detect_all(self, images: Sequence[Image]) -> list[list[Detection]]:
+        """For up to a batch of images, in one pass."""
+        if not images:
+            return []
+        pixels = np.zeros(self._shape, np.uint8)
+        for row, image in enumerate(images):
+            pixels[row] = _fitted(image, *field_of_view(image.shape[1], image.shape[0]))
+        scores, boxes = (np.split(output, len(pixels)) for output in self._run(pixels))
+        return list(map(_detections, images, scores, boxes))
+
+
+def _detections(image: Image, scores: np.ndarray, boxes: np.ndarray) -> list[Detection]:
+    height, width = image.shape[:2]
+    left, top, columns, rows = field_of_view(width, height)
+    corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
+    corners = ((corners * ([columns, rows] * 2) + [left, top] * 2) / ([width, height] * 2)).clip(0, 1)
+    things, best = list(Thing), scores.max(axis=1)
+    found: list[Detection] = []
+    for i in np.argsort(-best)[: np.count_nonzero(best > 0.3)]:
+        thing, box = things[scores[i].argmax()], Box(*corners[i].tolist())
+        repeated = any(other.thing is thing and overlap(other.box, box) > 0.5 for other in found)
+        if box.right > box.left and box.bottom > box.top and not repeated:
+            found.append(Detection(thing, min(1.0, float(best[i])), box))
+    return found
 
 
 def _fitted(image: Image, left: int, top: int, columns: int, rows: int) -> Image:

@@ -48,11 +48,11 @@ class DetectorModule(torch.nn.Module):
                 module.register_forward_hook(lambda _, __, positions: _band_positions(positions))
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """(1, height, width, 3) RGB -> scores (queries, groups) and centre-size boxes (queries, 4)."""
+        """(n, height, width, 3) RGB -> scores (n * queries, groups), centre-size boxes (n * queries, 4)."""
         normalised = (pixels.to(self.mean.dtype) - self.mean) / self.std
         output = self.model(pixel_values=normalised.permute(0, 3, 1, 2))
-        logits = output.logits[0]
-        x, y, width, height = output.pred_boxes[0].float().unbind(-1)
+        logits = output.logits.flatten(0, 1)
+        x, y, width, height = output.pred_boxes.flatten(0, 1).float().unbind(-1)
         taller = 1 + 2 * self.margin
         boxes = torch.stack([x, y * taller - self.margin, width, height * taller], -1)
         if logits.shape[-1] > len(self.members):  # DETR has a last class for "no object"
@@ -61,15 +61,15 @@ class DetectorModule(torch.nn.Module):
 
 
 def _band_positions(positions: torch.Tensor) -> torch.Tensor:
-    """DETR's position code (1, channels, rows, columns), as if the input were a band of a taller image.
+    """DETR's position code (n, channels, rows, columns), as if the input were a band of a taller image.
 
     DETR never saw so few rows in training. Left alone, it cuts 7 pixels off the top of every box, which
     is the whole red lamp of a distant light.
     """
-    _, channels, rows, columns = (int(length) for length in positions.shape)
+    count, channels, rows, columns = (int(length) for length in positions.shape)
     y = (torch.arange(1, rows + 1, device=positions.device) / rows + _MARGIN - _LIFT) / (1 + 2 * _MARGIN)
     angles = 2 * math.pi * y / 10000 ** torch.arange(0, 1, 4 / channels, device=positions.device)[:, None]
-    code = torch.stack([angles.sin(), angles.cos()], 1).reshape(1, -1, rows, 1).expand(-1, -1, -1, columns)
+    code = torch.stack([angles.sin(), angles.cos()], 1).reshape(1, -1, rows, 1).expand(count, -1, -1, columns)
     return torch.cat([code.to(positions.dtype), positions[:, channels // 2 :]], 1)
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Window
 from drivecap_ros.perception.controls import Lights, StopSigns
-from drivecap_ros.perception.detector import DEFAULT_DETECTOR, Detector, Thing
+from drivecap_ros.perception.detector import DEFAULT_DETECTOR, Detection, Detector, Thing
 from drivecap_ros.perception.ego import EgoEstimator
 from drivecap_ros.perception.latch import Latch
 from drivecap_ros.perception.lights import LightReader
@@ -32,11 +33,17 @@ class Scene:
     """From the video; UNKNOWN when the window has motion or the video does not tell."""
 
 
+@dataclass(frozen=True)
+class DetectedWindow(Window):
+    found: list[Detection] | None
+    """In its newest frame; None if that shows nothing."""
+
+
 class Perception:
     """Observes one drive's windows in order of time."""
 
-    def __init__(self, runtime: Runtime, detector: str = DEFAULT_DETECTOR) -> None:
-        self._detector = Detector(runtime, detector)
+    def __init__(self, runtime: Runtime, detector: str = DEFAULT_DETECTOR, batch: int = 1) -> None:
+        self._detector = Detector(runtime, detector, batch)
         self._reader = LightReader(runtime)
         self.reset()
 
@@ -45,10 +52,18 @@ class Perception:
         self._lights, self._stop_signs = Lights(self._reader), StopSigns(self._reader)
         self._clear = Latch()
 
+    def detect(self, windows: Sequence[Window]) -> list[DetectedWindow]:
+        """The part of `observe` that needs no history, for up to a batch of windows."""
+        images = {i: w.frames[-1].image for i, w in enumerate(windows) if _is_usable(w.frames[-1].image)}
+        found = dict(zip(images, self._detector.detect_all(list(images.values())), strict=True))
+        return [DetectedWindow(w.t, w.frames, w.motion, found.get(i)) for i, w in enumerate(windows)]
+
     def observe(self, window: Window) -> Scene:
+        if not isinstance(window, DetectedWindow):
+            window = self.detect([window])[0]
         t, image = window.t, window.frames[-1].image
-        usable, coloured = _is_usable(image), _has_colour(image)
-        found = [d for d in self._detector.detect(image) if not is_own_car(d)] if usable else []
+        usable, coloured = window.found is not None, _has_colour(image)
+        found = [d for d in window.found or () if not is_own_car(d)]
         movers = [d.box for d in found if d.score > 0.7 and d.thing not in (Thing.LIGHT, Thing.STOP_SIGN)]
         ego = self._ego.update(window, movers)
         users = self._road_users.update(t, found, ego)

@@ -35,7 +35,8 @@ _LARGE = 1 << 18  # elements of a weight; smaller ones are not worth halving
 class OpenVinoBackend:
     name, device = "openvino", "cpu"
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None = None) -> None:
+        self._limit = {} if threads is None else {"INFERENCE_NUM_THREADS": threads}
         self._core = ov.Core()
         abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         bf16 = ("bf16",) if "BF16" in abilities else ()
@@ -69,7 +70,8 @@ class OpenVinoBackend:
         identity = repr((_VERSION, graph.identity(), precision, config, self._machine))
         blob = cached(f"{graph.name}-{precision}", identity, compile_graph)
         content = np.frombuffer(blob, np.uint8)
-        compiled = self._core.import_model(ov.Tensor(content, shared_memory=not blob.readonly), "CPU", config)
+        tensor = ov.Tensor(content, shared_memory=not blob.readonly)
+        compiled = self._core.import_model(tensor, "CPU", config | self._limit)
         page_out(blob)  # most weights have been repacked by now
         return Loaded(_Request(compiled, graph, blob), identity)
 

@@ -39,8 +39,8 @@ class Runtime:
     If it differs, `auto` goes on to the next choice, and an explicit choice is refused.
     """
 
-    def __init__(self, backend: str = "auto", precision: str = "auto") -> None:
-        backends = _fastest(precision) if backend == "auto" else [_open(backend)]
+    def __init__(self, backend: str = "auto", precision: str = "auto", threads: int | None = None) -> None:
+        backends = _fastest(precision, threads) if backend == "auto" else [_open(backend, threads)]
         self._backends = [each for each in backends if precision in ("auto", *each.precisions)]
         if not self._backends:
             name, choices = backends[0].name, ", ".join(("auto", *backends[0].precisions))
@@ -104,10 +104,10 @@ class Runtime:
         return checked
 
 
-def _fastest(precision: str) -> list[Backend]:
+def _fastest(precision: str, threads: int | None) -> list[Backend]:
     """Backends that can share resident arrays, best first."""
     if precision == "int8" or not _has_gpu():
-        return [_open("openvino" if find_spec("openvino") else "torch")]
+        return [_open("openvino" if find_spec("openvino") else "torch", threads)]
     if find_spec("tensorrt"):
         try:
             return [_open("tensorrt"), _open("torch")]
@@ -127,7 +127,7 @@ def _has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _open(name: str) -> Backend:
+def _open(name: str, threads: int | None = None) -> Backend:
     if name not in BACKENDS:
         raise DrivecapError(f"there is no backend '{name}'; choose from {', '.join(BACKENDS)}")
     if name == "tensorrt":
@@ -144,4 +144,4 @@ def _open(name: str) -> Backend:
         return TensorRtBackend()
     from drivecap_ros.runtime.openvino_backend import OpenVinoBackend
 
-    return OpenVinoBackend()
+    return OpenVinoBackend(threads)

@@ -39,7 +39,10 @@ def contents(folder):
     ("arguments", "cause"),
     [
         ("absent.mp4 -o old.jsonl", "absent.mp4: no such file"),
-        ("drive.mp4 cut.mp4 -o old.jsonl", "cut.mp4: the video is truncated"),
+        ("cut.mp4 -o old.jsonl -o new.parquet", "cut.mp4: the video is truncated"),
+        ("*.mov -o old.jsonl", "*.mov: no video, bag or folder of frames"),
+        ("dr*.mp4 -o drive.mp4", "would replace the input"),
+        ("drive.mp4 --workers 2", "the workers of --ray"),
         ("drive.csv", "a table, not a video"),
         ("drive.mp4 --signals absent.csv", "absent.csv: No such file"),
         ("drive.mp4 --signals cut.mp4", "cut.mp4: not a text table"),
@@ -67,6 +70,7 @@ def test_faults_are_one_line_and_come_before_the_model(folder, capsys, arguments
     os.link(video, folder / "copy.mp4")
     (folder / "old.jsonl").write_text("old")
     (folder / "bag").mkdir()
+    (folder / "bag" / "bag_0.db3").touch()
     before = contents(folder)
     assert main(["caption", *arguments.split(), "--model", "absent-model"]) == 1
     printed = capsys.readouterr()
@@ -143,11 +147,11 @@ def test_interruption_leaves_the_old_output(folder, demo_bag, number):
     before = contents(folder)
     with subprocess.Popen(
         [*COMMAND, "caption", demo_bag, "-o", "out.jsonl", "-o", "out.mp4"],
-        env=ENVIRONMENT,
+        env=ENVIRONMENT | {"TMPDIR": str(folder)},
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
-        while process.poll() is None and len(list(folder.glob("*.part"))) < 2:
+        while process.poll() is None and not list(folder.rglob("*.part")):
             time.sleep(0.05)
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == (b"", 128 + number)

@@ -1,0 +1,1 @@
+"""Many drives at once: batches, the event store and search."""
