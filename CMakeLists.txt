@@ -26,6 +26,7 @@ foreach(target IN LISTS imported)
 endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Annotation.msg
   msg/DrivingCaption.msg
   msg/Evidence.msg
   msg/PredictedControl.msg

@@ -18,7 +18,7 @@ from rosbags.rosbag2.metadata import dump_qos_v8
 
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
-from drivecap_ros.outputs.files import BAG_VERSION, check_new_bag
+from drivecap_ros.outputs.files import BAG_VERSION, CAPTION_TOPIC, CONTROL_TOPIC, check_new_bag
 from drivecap_ros.outputs.live_bag import naming_write_faults
 from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE, Library, bag_types, caption_in
 from drivecap_ros.sources.bag import Bag
@@ -26,7 +26,6 @@ from drivecap_ros.sources.recording import Recording, is_bag
 
 _log = logging.getLogger(__name__)
 
-CAPTION_TOPIC, CONTROL_TOPIC = "/drivecap/caption", "/drivecap/control"
 _SAME_TIME = 1e-4  # as in the buffer
 
 
@@ -56,15 +55,25 @@ def write_bag(
         folder = Path(
             stack.enter_context(TemporaryDirectory(prefix=".drivecap-", dir=path.parent)), name.stem
         )
-        with Writer(folder, version=BAG_VERSION, storage_plugin=storage) as writer:
-            connections: dict[tuple[str, str], Connection] = {}
-            for channel, ns, data in records:
-                if (key := (channel.topic, channel.msgtype)) not in connections:
-                    connections[key] = _connect(writer, channel)
-                writer.write(connections[key], ns, data)
-                progress(max(0.0, (ns - shots[0].ns) * 1e-9))
+        write_records(folder, records, storage, lambda ns: progress(max(0.0, (ns - shots[0].ns) * 1e-9)))
         check_new_bag(name)  # again: captioning took a while
         (folder / f"{name.stem}{name.suffix.lower()}").replace(path)
+
+
+def write_records(
+    folder: Path,
+    records: Iterable[Record],
+    storage: StoragePlugin = StoragePlugin.SQLITE3,
+    written: Callable[[int], None] = lambda ns: None,
+) -> None:
+    """Write a new bag folder."""
+    with Writer(folder, version=BAG_VERSION, storage_plugin=storage) as writer:
+        connections: dict[tuple[str, str], Connection] = {}
+        for channel, ns, data in records:
+            if (key := (channel.topic, channel.msgtype)) not in connections:
+                connections[key] = _connect(writer, channel)
+            writer.write(connections[key], ns, data)
+            written(ns)
 
 
 def rosbags_library() -> Library:

@@ -7,17 +7,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 from rosbags.interfaces import Connection, Qos
 from rosbags.rosbag2.metadata import parse_qos
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample, RawFrame
+from drivecap_ros.drive.types import Image, MotionSample, RawFrame
 from drivecap_ros.outputs.messages import bag_types
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.recording import Recording
 
+CAMERA = "/camera/image/compressed", "sensor_msgs/msg/CompressedImage"
 _HEADER = "std_msgs/msg/Header"
 _LATCHED = """
 - {history: 1, depth: 1, reliability: 1, durability: 1, liveliness: 1, avoid_ros_namespace_conventions: false,
@@ -64,7 +67,7 @@ class BagContents:
 
     def shots(self) -> list[Shot]:
         return [
-            Shot(t, ns, _header(header.stamp.sec * 10**9 + header.stamp.nanosec or ns, header.frame_id))
+            Shot(t, ns, header_at(header.stamp.sec * 10**9 + header.stamp.nanosec or ns, header.frame_id))
             for t, ns, header in self._bag.frame_headers()
         ]
 
@@ -115,10 +118,10 @@ class VideoContents:
 
     def shots(self) -> list[Shot]:
         times = [item.t for item in self._recording if isinstance(item, RawFrame)]
-        return [Shot(t, _video_ns(t), _header(_video_ns(t), "camera")) for t in times]
+        return [Shot(t, video_ns(t), header_at(video_ns(t), "camera")) for t in times]
 
     def records(self) -> Iterator[Record]:
-        camera = channel_of("/camera/image/compressed", "sensor_msgs/msg/CompressedImage")
+        camera = channel_of(*CAMERA)
         motion = channel_of("/twist", "geometry_msgs/msg/TwistStamped")
         for item in self._recording:
             if isinstance(item, RawFrame):
@@ -126,7 +129,7 @@ class VideoContents:
             else:
                 channel, message = motion, self._twist(item)
             if message is not None and 0 <= item.t <= self._recording.duration:
-                yield Record(channel, _video_ns(item.t), bag_types().serialize_cdr(message, channel.msgtype))
+                yield Record(channel, video_ns(item.t), bag_types().serialize_cdr(message, channel.msgtype))
 
     def _twist(self, sample: MotionSample) -> Any:
         before = self._turned
@@ -143,23 +146,32 @@ class VideoContents:
         vector = types["geometry_msgs/msg/Vector3"]
         yaw_rate = self._yaw_rate if sample.speed else 0.0  # a table has no course while the car stands
         twist = types["geometry_msgs/msg/Twist"](vector(sample.speed, 0.0, 0.0), vector(0.0, 0.0, yaw_rate))
-        return types["geometry_msgs/msg/TwistStamped"](_header(_video_ns(sample.t), "base_link"), twist)
+        return types["geometry_msgs/msg/TwistStamped"](header_at(video_ns(sample.t), "base_link"), twist)
 
 
 def _compressed(frame: RawFrame) -> Any:
     try:
-        image = cv2.cvtColor(frame.load(), cv2.COLOR_RGB2BGR)
+        return camera_message(frame.t, jpeg(frame.load(), _JPEG_QUALITY))
     except DrivecapError:  # captioning has reported it
         return None
-    data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+
+
+def jpeg(image: Image, quality: int) -> NDArray[np.uint8]:
+    encoded = cv2.imencode(
+        ".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    )
+    return np.asarray(encoded[1], np.uint8).ravel()
+
+
+def camera_message(t: float, data: NDArray[np.uint8]) -> Any:
     types: Any = bag_types().types
-    return types["sensor_msgs/msg/CompressedImage"](_header(_video_ns(frame.t), "camera"), "jpeg", data)
+    return types[CAMERA[1]](header_at(video_ns(t), "camera"), "jpeg", data)
 
 
-def _video_ns(t: float) -> int:
+def video_ns(t: float) -> int:
     return _VIDEO_START_NS + round(t * 1e9)
 
 
-def _header(ns: int, frame_id: str) -> Any:
+def header_at(ns: int, frame_id: str) -> Any:
     types: Any = bag_types().types
     return types[_HEADER](types["builtin_interfaces/msg/Time"](*divmod(ns, 10**9)), frame_id)

@@ -51,19 +51,29 @@ class Drive:
     """A digest of all that the bag was made from."""
     labels: tuple[Label, ...]
     has_motion: bool
+    size: int
+    """The bytes of its messages' file."""
     remarks: tuple[str, ...] = ()
     """What it lacks."""
 
     def note(self) -> str:
         segments = [{k: v for k, v in asdict(label).items() if k != "video"} for label in self.labels]
-        facts = {"origin": self.origin, "has_motion": self.has_motion, "remarks": self.remarks}
+        facts = {name: getattr(self, name) for name in ("origin", "has_motion", "size", "remarks")}
         return json.dumps({"version": FORMAT_VERSION, **facts, "segments": segments})
+
+    def is_whole(self) -> bool:
+        return (self.bag / "metadata.yaml").is_file() and stored_size(self.bag) == self.size
 
     def opened(self) -> AbstractContextManager[Recording]:
         return open_recording(self.bag, motion=self.has_motion)
 
     def segments(self, split: str) -> list[Label]:
         return [label for label in self.labels if label.split == split and label.cut]
+
+
+def stored_size(bag: Path) -> int:
+    messages = bag / f"{bag.name}.db3"
+    return messages.stat().st_size if messages.is_file() else 0
 
 
 def read_drive(bag: Path) -> Drive:
@@ -83,7 +93,7 @@ def read_drive(bag: Path) -> Drive:
             )
             for row in note["segments"]
         )
-        return Drive(bag, note["origin"], labels, note["has_motion"], tuple(note["remarks"]))
+        return Drive(bag, note["origin"], labels, note["has_motion"], note["size"], tuple(note["remarks"]))
     except (KeyError, TypeError, ValueError):
         raise DrivecapError(f"{path} is damaged; run `drivecap convert` again") from None
 

@@ -8,6 +8,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from drivecap_ros.drive.types import Action, Kind, Trend
 
 RELEASED = {
+    "Annotation": "RIHS01_ab9e622997c0d82c698499ed3f1c331781e4698b8c37f6722766e95256742bdd",
     "DrivingCaption": "RIHS01_4717b10f472b1298907fd2f5958e5810646d8c9a08dbd84ce74eac153b1585ba",
     "Evidence": "RIHS01_5855e952ad9a449b91d55a344c466ed39a05f165761e19a816067d4d7d5dca3c",
     "PredictedControl": "RIHS01_9b01622a3530c1d276f549825f309cf79cebfb496e346806cccfac9534bdd84b",

@@ -1,0 +1,1 @@
+"""BDD-X and other labelled drives, turned into bags."""
