@@ -35,8 +35,10 @@ def timed(call):
 
 
 def plain_attention(query, key, value, bias=None, dropout=0.0):
+    import torch
+
     scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
-    return (scores if bias is None else scores + bias).softmax(-1) @ value
+    return torch.dropout((scores if bias is None else scores + bias).softmax(-1), dropout, True) @ value
 
 
 def baseline(checkpoint, clip):

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from drivecap_ros.drive.errors import DrivecapError
@@ -80,7 +80,8 @@ class RunFolder:
             tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
         # Copies, because safetensors refuses tied weights.
         tensors = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-        _save(self._state, lambda path: save_file(tensors, path, {"progress": json.dumps(asdict(progress))}))
+        content = save(tensors, {"progress": json.dumps(asdict(progress))})
+        _save(self._state, lambda path: path.write_bytes(content))
 
     def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer, examples: int) -> Progress:
         if not self._state.exists():
@@ -142,5 +143,5 @@ def _save(path: Path, write: Callable[[Path], object]) -> None:
     try:
         with staged(path) as temporary:
             write(temporary)
-    except (OSError, SafetensorError) as error:
-        raise DrivecapError(f"cannot write {path} ({error}); the last save is unharmed") from error
+    except OSError as error:
+        raise DrivecapError(f"cannot write {path}: {error.strerror}; the last save is unharmed") from error

@@ -22,6 +22,8 @@ class Task(ABC, Generic[BatchT]):
     """How many examples make an epoch."""
     weights: Mapping[str, float]
     """Of each loss, by name."""
+    uses_all_weights = False
+    """Whether every batch gives each learnt weight a gradient, which spares processes a search."""
 
     @abstractmethod
     def batch(self, rows: range) -> BatchT:

@@ -50,12 +50,7 @@ def accelerator_for(recipe: Recipe) -> Accelerator:
         precision = "fp32" if not gpu else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
     if precision == "fp16" and not gpu:
         raise DrivecapError("precision: fp16 needs a GPU")
-    sharing = DistributedDataParallelKwargs(
-        find_unused_parameters=True, broadcast_buffers=False, gradient_as_bucket_view=True
-    )
-    return Accelerator(
-        cpu=not gpu, mixed_precision=precision.replace("fp32", "no"), kwargs_handlers=[sharing]
-    )
+    return Accelerator(cpu=not gpu, mixed_precision=precision.replace("fp32", "no"))
 
 
 class Trainer:
@@ -78,13 +73,20 @@ class Trainer:
             fused=True,
         )
         self._full_rates = [group["lr"] for group in optimiser.param_groups]
+        accelerator.ddp_handler = DistributedDataParallelKwargs(
+            find_unused_parameters=not task.uses_all_weights, gradient_as_bucket_view=True
+        )
         self._shared, self.optimiser = accelerator.prepare(_Losses(task), optimiser)
 
     def updates(self, first: int) -> Iterator[dict[str, float]]:
         """Each step's mean losses, from step `first`. The next step's data is read meanwhile."""
         steps = range(first, self.steps)
         for step, passes in zip(steps, _read_ahead(map(self._passes, steps)), strict=True):
-            yield self._update(step, passes)
+            try:
+                figures = self._update(step, passes)
+            except torch.OutOfMemoryError as error:
+                raise DrivecapError("the GPU is out of memory; raise accumulation") from error
+            yield figures
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:

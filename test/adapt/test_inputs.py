@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from drivecap_ros.captioning.adapt_captioner import clip_spec
+from drivecap_ros.captioning.adapt_captioner import clip_spec, signals_at
 from drivecap_ros.drive.buffer import WindowBuffer, centre_square
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame
@@ -61,6 +61,13 @@ def test_a_whole_input_is_sampled_as_the_authors_do(frames):
         (window,) = whole_window(recording(int(count), loads), clip_spec(AdaptConfig(frames), None))
         assert numbers(window) == expected
         assert loads == sorted(set(expected))
+
+
+def test_a_model_that_reads_signals_gets_them_for_all_of_a_whole_input():
+    spec = clip_spec(AdaptConfig(4, input_signals=("speed",)), None)
+    (window,) = whole_window(recording(901, [], [MotionSample(t, t / 2) for t in range(31)]), spec)
+    times = np.array([frame.t for frame in window.frames])
+    assert signals_at(times, window.motion)[:, 1].tolist() == [0, 5, 10, 15]
 
 
 def test_sliding_windows_span_five_seconds_and_reduce_each_frame_once():

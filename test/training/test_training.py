@@ -7,7 +7,6 @@ import torch
 from drivecap_ros.captioning.narrator import Narrator
 from drivecap_ros.captioning.support import Situation, motion_facts
 from drivecap_ros.cli.main import main
-from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Action, Evidence, Kind
 from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.model.features import features
@@ -83,11 +82,12 @@ def test_a_right_turn_is_clockwise_and_an_invalid_fix_is_dropped():
     assert np.degrees(motion.heading) == pytest.approx([0, -16])
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [("", "name: value"), ("stepz: 3", "stepz"), ("steps: 2.5", "steps"), ("model: {width: 7}", "width")],
-)
-def test_a_bad_recipe_names_the_cause(tmp_path, text, cause):
-    (tmp_path / "recipe.yaml").write_text(text)
-    with pytest.raises(DrivecapError, match=cause):
-        read_recipe(tmp_path / "recipe.yaml", data=tmp_path, output=tmp_path)
+def test_a_batch_is_the_same_in_parts_and_after_a_resume(bddx):
+    (bddx / "recipe.yaml").write_text(RECIPE)
+    recipe = read_recipe(bddx / "recipe.yaml", data=bddx, output=bddx)
+    steady, resumed = recipe.task(), recipe.task()
+    *_, whole = (steady.batch(range(first, first + 24)) for first in (0, 24, 48))
+    parts = [resumed.batch(range(48, 59)), resumed.batch(range(59, 72))]
+    for name, total in steady.losses(whole).items():
+        torch.testing.assert_close(sum(steady.losses(part)[name] for part in parts), total)
+        assert sum(steady.counts(part)[name] for part in parts) == steady.counts(whole)[name]

@@ -40,6 +40,8 @@ def _check_data(recipe: AdaptRecipe, train: Clips, held_out: Clips) -> None:
 
 
 class AdaptTask(Task[Batch]):
+    uses_all_weights = True
+
     def __init__(self, recipe: AdaptRecipe, train: Clips, held_out: Clips) -> None:
         _check_data(recipe, train, held_out)
         self._recipe, self._train, self._held_out = recipe, train, held_out

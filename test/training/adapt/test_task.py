@@ -52,9 +52,9 @@ def test_it_learns_from_pixels_and_frozen_stages_run_once(recipe, made_up_clips)
 @pytest.mark.parametrize(
     ("base", "model"),
     [
-        *((base, {}) for base in VARIANTS),
-        ("adapt.yaml", {"frames": 32, "positions": True}),
-        ("adapt.yaml", {"sees_padding": True, "video_mask": "hard", "side": 96}),
+        *(pytest.param(base, {}, marks=[pytest.mark.slow] * ("16" in base)) for base in VARIANTS),
+        pytest.param("adapt.yaml", {"frames": 32}, marks=pytest.mark.slow),
+        ("adapt.yaml", {"sees_padding": True, "video_mask": "hard", "side": 96, "positions": True}),
     ],
 )
 def test_every_variant_trains_and_decodes_as_it_was_trained(recipe, made_up_clips, base, model):
@@ -171,6 +171,7 @@ def gradients(chosen):
     torch.manual_seed(0)
     task = chosen.task()
     sum(task.losses(task.batch(range(4))).values()).backward()
+    assert all(p.grad is not None for p in task.model.parameters() if p.requires_grad)
     return {name: p.grad for name, p in task.model.named_parameters() if p.grad is not None}
 
 
