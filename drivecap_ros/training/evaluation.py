@@ -13,6 +13,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.sources.signals import read_signals
+from drivecap_ros.story.checkpoint import is_story
 from drivecap_ros.training.bddx import read_segments
 from drivecap_ros.training.scores.drives import Run, read_labels, score_drives
 from drivecap_ros.training.scores.forecast import score_forecasts
@@ -39,6 +40,10 @@ def evaluate(
 ) -> list[Table]:
     if not path.exists():
         raise DrivecapError(f"{path}: no such file or folder")
+    if is_story(model):
+        from drivecap_ros.training.story.evaluation import evaluate_story
+
+        return evaluate_story(path, model)
     labels = path / "labels.json" if path.is_dir() else path
     if labels.suffix == ".json" and labels.is_file():
         return _drives(
