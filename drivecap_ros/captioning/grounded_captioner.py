@@ -15,10 +15,10 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption, Control, Motion, Window, WindowSpec
 from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.model.features import MOTION_SECONDS, features
-from drivecap_ros.perception.scene import DEFAULT_DETECTOR, FRAME_OFFSETS, LONG_SIDE, Perception
+from drivecap_ros.perception.scene import DEFAULT_DETECTOR, FRAME_OFFSETS, LONG_SIDE, Perception, Scene
 from drivecap_ros.runtime.runtime import Runtime
 
-_JUMP_SECONDS = 3.0
+JUMP_SECONDS = 3.0
 SPEC = WindowSpec(tuple(FRAME_OFFSETS), LONG_SIDE, MOTION_SECONDS)
 
 
@@ -69,13 +69,16 @@ class GroundedCaptioner:
         return _caption(window.t, window.motion, situation, sentences, control)
 
     def _observe(self, window: Window) -> Situation:
-        if self._last_t is not None and not 0 <= window.t - self._last_t <= _JUMP_SECONDS:
+        if self._last_t is not None and not 0 <= window.t - self._last_t <= JUMP_SECONDS:
             self.reset()
         self._last_t = window.t
-        scene = self._perception.observe(window)
-        if window.motion is None:
-            return Situation(scene.apparent, motion_facts(scene.apparent), scene.evidence)
-        return replace(Situation.of(kinematics.states(window.motion)[-1]), evidence=scene.evidence)
+        return situation_in(self._perception.observe(window), window.motion)
+
+
+def situation_in(scene: Scene, motion: Motion | None) -> Situation:
+    if motion is None:
+        return Situation(scene.apparent, motion_facts(scene.apparent), scene.evidence)
+    return replace(Situation.of(kinematics.states(motion)[-1]), evidence=scene.evidence)
 
 
 def _caption(

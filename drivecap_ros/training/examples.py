@@ -1,4 +1,4 @@
-"""The grounded model's training examples, drawn afresh from BDD-X for every batch.
+"""The grounded model's training examples, drawn afresh for every batch from BDD-X without its video.
 
 - A *whole* example is a segment as its annotator saw it: seven readings and the narration. A segment
   without readings borrows those of one that is described alike and has the same motion class.
@@ -29,7 +29,7 @@ from drivecap_ros.training.made_up_motion import Moment, moments
 
 T = TypeVar("T")
 
-_VIDEO_ONLY = 0.2
+VIDEO_ONLY = 0.2
 APPARENT = {
     Action.CRUISING: Action.MOVING,
     Action.ACCELERATING: Action.MOVING,
@@ -73,6 +73,15 @@ def jittered(readings: Readings, rng: np.random.Generator) -> Readings:
     return Readings(readings.step_seconds * rng.uniform(0.8, 1.25), speed, course)
 
 
+def made_up_windows(rng: np.random.Generator, count: int) -> list[tuple[Moment, Situation]]:
+    return [(moment, Situation.of(kinematics.states(moment.motion)[-1])) for moment in moments(rng, count)]
+
+
+def forecast_of(moment: Moment, situation: Situation) -> Example:
+    inputs = features(moment.t, moment.motion, situation.action)
+    return Example(inputs, control=inputs.target(moment.speed, moment.heading_change))
+
+
 class Examples:
     def __init__(self, segments: Sequence[Segment], windows: int, rng: np.random.Generator) -> None:
         self.segments = [
@@ -87,9 +96,7 @@ class Examples:
                 for key in likeness(segment):
                     self._alike[key].append(segment.readings)
             self._narrated[action_named(segment.narration)].append(segment)
-        self._windows: list[tuple[Moment, Situation]] = [
-            (moment, Situation.of(kinematics.states(moment.motion)[-1])) for moment in moments(rng, windows)
-        ]
+        self._windows = made_up_windows(rng, windows)
         self._reversing = [m.motion for m, situation in self._windows if situation.action is Action.REVERSING]
 
     def sentences(self) -> list[str]:
@@ -109,7 +116,7 @@ class Examples:
     def live(self, rng: np.random.Generator) -> Example:
         moment, situation = pick(rng, self._windows)
         motion: Motion | None = moment.motion
-        if rng.random() < _VIDEO_ONLY:
+        if rng.random() < VIDEO_ONLY:
             action = APPARENT.get(situation.action, situation.action)
             motion, situation = None, Situation(action, motion_facts(action))
         told = self._narrated[Action.CRUISING if situation.action is Action.MOVING else situation.action]
@@ -138,9 +145,7 @@ class Examples:
         return situation, ""
 
     def made_up_forecast(self, rng: np.random.Generator) -> Example:
-        moment, situation = pick(rng, self._windows)
-        inputs = features(moment.t, moment.motion, situation.action)
-        return Example(inputs, control=inputs.target(moment.speed, moment.heading_change))
+        return forecast_of(*pick(rng, self._windows))
 
     def real_forecast(self, rng: np.random.Generator) -> Example:
         readings = jittered(pick(rng, self._real), rng)

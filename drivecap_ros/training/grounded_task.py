@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import zlib
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
@@ -19,10 +21,16 @@ from drivecap_ros.model.config import ModelConfig
 from drivecap_ros.model.grounded import Grounded
 from drivecap_ros.model.vocabulary import Vocabulary
 from drivecap_ros.training.bddx import Segment, read_segments
+from drivecap_ros.training.clips import CACHE_FOLDER
+from drivecap_ros.training.dataset import bags_in, read_drives
 from drivecap_ros.training.examples import Example, Examples
 from drivecap_ros.training.losses import Forecasts, Texts
 from drivecap_ros.training.recipe import Recipe, Share
+from drivecap_ros.training.seen_examples import SeenExamples
+from drivecap_ros.training.sightings import Observer
 from drivecap_ros.training.task import Task
+
+_log = logging.getLogger(__name__)
 
 _MIN_WORD_COUNT = 8
 _VALIDATION_EXAMPLES = 2400
@@ -32,7 +40,7 @@ Batch = dict[str, Texts | Forecasts]
 
 
 class GroundedRecipe(Recipe):
-    """`data` is the folder with BDD-X's `segments.jsonl`."""
+    """`data` is the output of `drivecap convert`, or the folder with BDD-X's `segments.jsonl`."""
 
     model: ModelConfig = ModelConfig()
     steps: PositiveInt | None = 3500
@@ -45,6 +53,10 @@ class GroundedRecipe(Recipe):
     control_weight: NonNegativeFloat = 2.0
     made_up_windows: Annotated[int, Field(ge=100)] = 90000
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """Of the training videos in `segments.jsonl`. Converted data has a split for this."""
+    detector: str | None = None
+    cache: Path | None = None
+    """For what the detector sees in converted data; by default a folder inside `data`."""
 
     def task(self) -> GroundedTask:
         return GroundedTask(self)
@@ -63,7 +75,7 @@ class Draw:
     forecast: list[Example]
 
     @classmethod
-    def of(cls, examples: Examples, size: int, rng: np.random.Generator) -> Draw:
+    def of(cls, examples: Examples | SeenExamples, size: int, rng: np.random.Generator) -> Draw:
         def some(draw: Callable[[np.random.Generator], Example], eighths: int) -> list[Example]:
             return [draw(rng) for _ in range(size * eighths // 8)]
 
@@ -92,21 +104,46 @@ def hold_out(segments: Sequence[Segment], share: float) -> tuple[list[Segment], 
     return parts
 
 
+def _made_up(recipe: GroundedRecipe, held_out: int, rng: np.random.Generator) -> tuple[Examples, Examples]:
+    parts = hold_out(read_segments(recipe.data, "train"), recipe.validation_share)
+    if not all(any(segment.readings for segment in part) for part in parts):
+        raise DrivecapError(f"{recipe.data}: too few training videos with signals to hold some out")
+    return Examples(parts[0], recipe.made_up_windows, rng), Examples(parts[1], held_out, rng)
+
+
+def _seen(
+    recipe: GroundedRecipe, held_out: int, rng: np.random.Generator
+) -> tuple[SeenExamples, SeenExamples]:
+    train, val = (read_drives(recipe.data, split) for split in ("train", "val"))
+    if not (train and val):
+        raise DrivecapError(f"{recipe.data}: training needs drives in both the train and the val split")
+    observe = Observer(recipe.cache or recipe.data / CACHE_FOLDER, detector=recipe.detector)
+    with torch.random.fork_rng([]):  # loading the detector must not change the model's first weights
+        return (
+            SeenExamples(train, "train", observe, recipe.made_up_windows, rng),
+            SeenExamples(val, "val", observe, held_out, rng),
+        )
+
+
 class GroundedTask(Task[Batch]):
     model: Grounded
 
     def __init__(self, recipe: GroundedRecipe) -> None:
-        parts = hold_out(read_segments(recipe.data, "train"), recipe.validation_share)
-        if not all(any(segment.readings for segment in part) for part in parts):
-            raise DrivecapError(f"{recipe.data}: too few training videos with signals to hold some out")
         self._recipe, self._rng = recipe, np.random.default_rng(recipe.seed)
-        self._examples = Examples(parts[0], recipe.made_up_windows, self._rng)
-        held_out = min(recipe.made_up_windows, _VALIDATION_EXAMPLES)
-        self._held_out = Draw.of(Examples(parts[1], held_out, self._rng), held_out, self._rng)
-        self._vocabulary = Vocabulary.of(self._examples.sentences(), _MIN_WORD_COUNT)
+        count, filmed = min(recipe.made_up_windows, _VALIDATION_EXAMPLES), bool(bags_in(recipe.data))
+        self._examples, held_out = (_seen if filmed else _made_up)(recipe, count, self._rng)
+        self._held_out = Draw.of(held_out, count, self._rng)
+        sentences = self._examples.sentences()
+        # A few drives of one's own would be left with hardly a word.
+        least = min(_MIN_WORD_COUNT, 1 + len(sentences) // 2000) if filmed else _MIN_WORD_COUNT
+        self._vocabulary = Vocabulary.of(sentences, least)
+        if filmed and not any(example.reasoning for example in self._held_out.live):
+            _log.warning(
+                "the detector saw none of the val split's reasons, so the model may learn to give none"
+            )
         self._step, self._draw = -1, Draw([], [], [])
         self.model = Grounded(recipe.model, len(self._vocabulary.tokens))
-        self.size = len(parts[0])
+        self.size = len(self._examples.segments)
         self.weights = {"live": 1.0, "whole": 1.0, "control": recipe.control_weight}
 
     def batch(self, rows: range) -> Batch:

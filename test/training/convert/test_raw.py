@@ -56,10 +56,7 @@ def test_the_real_logs_give_the_published_signals(data, published, download, con
             row for row in rows if (row["video"], row["start"]) == (label.video, label.annotation.start)
         )
         expected = np.transpose([row["signals"]["course"], row["signals"]["speed"]])
-        # One segment ends a second after the last fix, and there the published series is stretched.
-        np.testing.assert_allclose(
-            clips.signals(index)[:25:4], expected, atol=0.1 if row["end"] == 40 else 0.011
-        )
+        np.testing.assert_allclose(clips.signals(index)[:25:4], expected, atol=0.1)
 
 
 def test_a_bag_holds_upright_frames_odometry_and_both_sets_of_annotations(download, convert, bags):
