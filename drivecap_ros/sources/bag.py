@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import heapq
-import os
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.sources.bag_clock import BagClock
+from drivecap_ros.sources.bag_files import one_line, open_reader
 from drivecap_ros.sources.can import CAN_TYPES, CanDecoder, CanSignals
 from drivecap_ros.sources.images import is_depth
+from drivecap_ros.sources.inputs import is_ros1
 from drivecap_ros.sources.messages import MotionConverter, motion_converter, stamp_of, to_frame
 from drivecap_ros.sources.topics import Topic, choose_bus, choose_camera, choose_motion
 
@@ -76,14 +75,6 @@ def typestore(ros1: bool) -> Typestore:
     return store
 
 
-def _finish_saving(database: Path) -> None:
-    """A killed recorder may leave its last messages in SQLite's log, which rosbags does not read."""
-    log = database.with_name(f"{database.name}-wal")
-    if log.is_file() and log.stat().st_size and os.access(database, os.W_OK):
-        with closing(sqlite3.connect(database)) as connection:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-
-
 class Bag:
     """An open bag whose topics are chosen and whose camera can be decoded. Use it in a `with` block.
 
@@ -98,10 +89,10 @@ class Bag:
         can: CanSignals | None = None,
     ) -> None:
         self.path = Path(path)
-        self._ros1 = self.path.suffix == ".bag" and not self.path.is_dir()
+        self._ros1 = is_ros1(self.path)
         self._decoder = can and CanDecoder(can)
         with ExitStack() as stack, self._naming_faults():
-            self._reader = stack.enter_context(self._unopened_reader())
+            self._reader = open_reader(self.path, stack)
             topics = sorted({Topic(c.topic, c.msgtype) for c in self._reader.connections if c.msgcount})
             if not topics:
                 raise DrivecapError("the bag is empty: it has no messages")
@@ -175,17 +166,6 @@ class Bag:
             return copy(self._decoder)  # each reading starts without a remembered yaw rate
         return motion_converter(topic.msgtype)
 
-    def _unopened_reader(self) -> Any:
-        if not self.path.exists():
-            raise DrivecapError("no such file or folder")
-        if self.path.is_dir() and not (self.path / "metadata.yaml").is_file():
-            raise DrivecapError(
-                "a folder with no metadata.yaml is not a bag; name a video, .db3 or .mcap file"
-            )
-        for database in self.path.glob("*.db3") if self.path.is_dir() else (self.path,):
-            _finish_saving(database)
-        return rosbag1.Reader(self.path) if self._ros1 else rosbag2.Reader(self.path)
-
     def _stored(self, *topics: Topic) -> Iterator[tuple[Topic, int, Any]]:
         connections = [c for c in self._reader.connections if (c.topic, c.msgtype) in topics]
         for connection, arrival_ns, data in self._reader.messages(connections):
@@ -231,7 +211,6 @@ class Bag:
         except DrivecapError as error:
             raise DrivecapError(f"{self.path}: {error}") from None
         except Exception as error:  # damage surfaces from SQLite, zstd, lz4, YAML and struct alike
-            cause = " ".join(str(error).split()) or type(error).__name__
             raise DrivecapError(
-                f"{self.path}: the bag is truncated, damaged or unreadable ({cause})"
+                f"{self.path}: the bag is truncated, damaged or unreadable ({one_line(error)})"
             ) from error

@@ -8,9 +8,8 @@ from pathlib import Path
 _VIDEOS = "mp4 m4v mov qt mkv webm avi wmv asf flv mpg mpeg ts mts m2ts 3gp ogv mxf h264 h265 hevc mjpeg y4m"
 _VIDEO_ENDINGS = tuple(f".{ending}" for ending in _VIDEOS.split())
 _PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
-ROS1_ENDINGS = (".bag", ".bag.active")
-_BAG_ENDINGS = (*ROS1_ENDINGS, ".db3", ".mcap")
-_PART = re.compile(r"(?P<bag>.*)_(?P<number>\d+)\.(?:db3|mcap)(?:\.zstd)?")
+_ROS1_ENDINGS = (".bag", ".bag.active")
+_BAG_ENDINGS = (*_ROS1_ENDINGS, ".db3", ".mcap")
 
 
 def is_input(path: Path) -> bool:
@@ -22,20 +21,27 @@ def is_input(path: Path) -> bool:
 
 def is_bag(path: Path) -> bool:
     if path.is_dir():
-        return bool(bag_parts(path)) or ((path / "metadata.yaml").is_file() and bool(_storage_files(path)))
+        return bool(storage_files(path) if (path / "metadata.yaml").is_file() else bag_parts(path))
     return path.name.lower().endswith(_BAG_ENDINGS)
 
 
+def is_ros1(path: Path) -> bool:
+    return path.name.lower().endswith(_ROS1_ENDINGS) and not path.is_dir()
+
+
+def storage_files(folder: Path) -> list[Path]:
+    """In natural order. A file that was being compressed stands for its unfinished copy."""
+    entries = {path.name.removesuffix(".zstd"): path for path in sorted(_entries(folder), reverse=True)}
+    return sorted((path for name, path in entries.items() if name.endswith((".db3", ".mcap"))), key=_natural)
+
+
 def bag_parts(folder: Path) -> list[Path]:
-    """The files of a ROS 2 bag in their order, if they are named as a recorder does: `name_0.db3` and on."""
-    files = _storage_files(folder)
-    parts = {match.group("bag", "number"): file for file in files if (match := _PART.fullmatch(file.name))}
-    bags = {bag for bag, _ in parts}
-    expected = [(bag, str(number)) for bag in bags for number in range(len(parts))]
-    others = [
-        file for file in _entries(folder) if _is_recording_file(file) and not _PART.fullmatch(file.name)
-    ]
-    return [parts[key] for key in expected] if set(expected) == set(parts) and not others else []
+    """A ROS 2 bag's files, if they are named as a recorder does: `name_0.db3` and on, or like the folder."""
+    files = storage_files(folder)
+    stems = [Path(file.name.removesuffix(".zstd")).stem for file in files]
+    numbered = [f"{stems[0].removesuffix('_0')}_{number}" for number in range(len(stems))]
+    alone = not any(_is_recording_file(path) or path.is_dir() for path in {*_entries(folder)} - {*files})
+    return files if alone and stems in (numbered, [folder.absolute().name]) else []
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -44,7 +50,8 @@ def frame_files(folder: Path) -> list[Path]:
         folder = folder / "data"
     entries = _entries(folder)
     pictures = {path for path in entries if path.suffix.lower() in _PICTURE_ENDINGS}
-    if len(pictures) < 2 or any(_is_recording_file(path) or path.is_dir() for path in {*entries} - pictures):
+    numbered = sum(any(map(str.isdigit, path.stem)) for path in pictures)
+    if numbered < 2 or any(_is_recording_file(path) or path.is_dir() for path in {*entries} - pictures):
         return []
     return sorted(pictures, key=_natural)
 
@@ -57,12 +64,6 @@ def _natural(path: Path) -> list[str | int]:
 
 def _is_recording_file(path: Path) -> bool:
     return path.name.lower().endswith((*_VIDEO_ENDINGS, *_BAG_ENDINGS)) and not path.name.startswith(".")
-
-
-def _storage_files(folder: Path) -> list[Path]:
-    """Uncompressed ones come last, to stand for a part that was being compressed."""
-    files = [path for path in _entries(folder) if path.name.removesuffix(".zstd").endswith((".db3", ".mcap"))]
-    return sorted(files, reverse=True)
 
 
 def _entries(folder: Path) -> list[Path]:

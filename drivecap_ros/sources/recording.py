@@ -1,4 +1,4 @@
-"""A video or a bag, with its signals, as one stream of frames and motion."""
+"""A video, a folder of frames or a bag, with its signals, as one stream of frames and motion."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import heapq
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +18,20 @@ from drivecap_ros.drive.buffer import STALE_SECONDS
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame, Series
 from drivecap_ros.sources.can import CanSignals
-from drivecap_ros.sources.signals import load_signals
+from drivecap_ros.sources.captions import CAPTIONS
+from drivecap_ros.sources.inputs import frame_files
+from drivecap_ros.sources.inputs import is_bag as is_bag
+from drivecap_ros.sources.signals import SIGNALS, Signals, load_signals
+from drivecap_ros.sources.table import has_header, naming, read_text
+from drivecap_ros.sources.times import clock_seconds, into_clock, is_date
 
 _log = logging.getLogger(__name__)
 
 Selection = Callable[[Series], NDArray[np.bool_]]
 """Given the times of all frames, marks those that will be looked at."""
 
-_BAG_ENDINGS = (".bag", ".db3", ".mcap")
-_TABLE_ENDINGS = (".csv", ".tsv", ".CSV", ".TSV")
+_TABLE_ENDINGS = (".csv", ".tsv", ".gpx", ".CSV", ".TSV", ".GPX")
+_LARGEST_CAPTION_TABLE = 1_000_000
 _CAPTION_HEADER = b"source,t,action,narration,"
 
 
@@ -38,6 +44,8 @@ class Recording:
     _stream: Callable[[Selection | None], Iterable[RawFrame | MotionSample]]
     _table: Iterable[MotionSample]
     _times: Series | None = None
+    start_stamp: float | None = None
+    """The first frame's time on the recording's own clock, usually since 1970. A video has none."""
 
     def __iter__(self) -> Iterator[RawFrame | MotionSample]:
         return self.read()
@@ -52,6 +60,19 @@ class Recording:
         """With `select`, a source may leave out the other frames, to save decoding them."""
         return heapq.merge(self._table, self._stream(select), key=lambda item: item.t)
 
+    def between(self, start: float, end: float) -> Recording:
+        """The frames and motion of a span, on the same time line. Little else of a video is decoded."""
+
+        def inside(times: Series) -> NDArray[np.bool_]:
+            return (times >= start) & (times <= end)
+
+        def stream(select: Selection | None) -> Iterator[RawFrame | MotionSample]:
+            items = self.read(lambda times: inside(times) & (select(times) if select else True))
+            return takewhile(lambda item: item.t <= end, dropwhile(lambda item: item.t < start, items))
+
+        times = None if self._times is None else self._times[inside(self._times)]
+        return Recording(self.path, min(end, self.duration), stream, (), times, self.start_stamp)
+
 
 @contextmanager
 def open_recording(
@@ -63,12 +84,15 @@ def open_recording(
     image_topic: str | None = None,
     motion_topics: Sequence[str] = (),
     can: CanSignals | None = None,
+    frame_rate: float | None = None,
+    speed_unit: str | None = None,
 ) -> Iterator[Recording]:
-    """Open and check a video or a bag.
+    """Open and check a video, a folder of frames or a bag.
 
     Motion comes from `signals`, else from the table beside a video or from a bag's topics; with
     `motion=False`, from none of them. `signals_offset` is how many seconds into the table the input starts.
-    `can` says how to read a bag's raw CAN frames.
+    `can` says how to read a bag's raw CAN frames. `frame_rate` is for a folder of frames that has no times,
+    and `speed_unit` for a table that names none.
     """
     path = Path(path)
     _check_readable(path)
@@ -79,49 +103,63 @@ def open_recording(
     if signals is None and signals_offset is not None:
         raise DrivecapError(f"{path}: --signals-offset was given, but there is no signal table")
 
-    with ExitStack() as stack:
-        if is_bag(path):
-            from drivecap_ros.sources.bag import Bag
+    def table(duration: float, start_stamp: float | None, created: str = "") -> Iterable[MotionSample]:
+        if signals is None:
+            return []
+        loaded = load_signals(signals, speed_unit)
+        with naming(signals):
+            offset = signals_offset
+            if offset is None:
+                offset = _offset(signals, loaded, duration, start_stamp, created)
+            return _aligned(signals, loaded, offset, duration)
 
-            from_topics = motion and signals is None
-            bag = stack.enter_context(Bag(path, image_topic, motion_topics if from_topics else None, can))
-            table = _aligned(signals, signals_offset, bag.duration, bag.start_stamp)
-            yield Recording(path, bag.duration, lambda _: bag, table)
-        else:
-            from drivecap_ros.sources.video import Video
+    if is_bag(path) or (path.is_dir() and not frame_files(path)):
+        from drivecap_ros.sources.bag import Bag
 
-            if image_topic or motion_topics or can:
-                raise DrivecapError(f"{path}: only a bag has topics to choose from")
-            video = Video(path)
-            table = _aligned(signals, signals_offset, video.duration, None)
-            yield Recording(
-                path,
-                video.duration,
-                lambda select: video.frames(select(video.times) if select else None),
-                table,
-                video.times,
-            )
+        with Bag(path, image_topic, motion_topics if motion and signals is None else None, can) as bag:
+            samples = table(bag.duration, bag.start_stamp)
+            yield Recording(path, bag.duration, lambda _: bag, samples, None, bag.start_stamp)
+        return
+    if image_topic or motion_topics or can:
+        raise DrivecapError(f"{path}: only a bag has topics to choose from")
+    from drivecap_ros.sources.frames import FrameFolder
+    from drivecap_ros.sources.video import Video
 
-
-def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix in _BAG_ENDINGS
+    video = FrameFolder(path, frame_rate) if path.is_dir() else Video(path)
+    start_stamp, created = (None, video.created) if isinstance(video, Video) else (video.start_stamp, "")
+    yield Recording(
+        path,
+        video.duration,
+        lambda select: video.frames(select(video.times) if select else None),
+        table(video.duration, start_stamp, created),
+        video.times,
+        start_stamp,
+    )
 
 
 def table_beside(video: Path) -> Path | None:
-    """The table with a video's stem, unless it holds captions that we wrote."""
+    """The table or GPX track named like a video or a folder of frames, unless it holds captions."""
     if is_bag(video):
         return None
+    if video.name in ("", ".."):
+        video = video.resolve()
     for ending in _TABLE_ENDINGS:
-        if (table := video.with_suffix(ending)).is_file() and not _holds_captions(table):
+        table = video.parent / f"{video.name if video.is_dir() else video.stem}{ending}"
+        if table.is_file() and not _holds_captions(table):
             return table
     return None
 
 
 def _holds_captions(table: Path) -> bool:
-    with table.open("rb") as file:
-        start = file.read(100)
-    # A spreadsheet may have saved it again, with a byte-order mark, quotes or semicolons.
-    return _CAPTION_HEADER in start.replace(b'"', b"").replace(b";", b",")
+    """Whether it is a user's caption table, or one that we wrote. Reading it as signals names any fault."""
+    with suppress(DrivecapError, OSError):
+        with table.open("rb") as file:
+            # A spreadsheet may have saved ours again, with a byte-order mark, quotes or semicolons.
+            if _CAPTION_HEADER in file.read(100).replace(b'"', b"").replace(b";", b","):
+                return True
+        text = read_text(table, _LARGEST_CAPTION_TABLE)
+        return has_header(text, CAPTIONS) and not has_header(text, SIGNALS)
+    return False
 
 
 def _check_readable(path: Path) -> None:
@@ -141,31 +179,39 @@ def _check_readable(path: Path) -> None:
         raise DrivecapError(f"{path}: only a part of a bag; give its folder")
 
 
-def _aligned(
-    path: str | Path | None, offset: float | None, duration: float, start_stamp: float | None
-) -> Iterable[MotionSample]:
-    """A table's samples on the input's time line."""
-    if path is None:
-        return []
-    signals = load_signals(path)
-    span = signals.t[-1]
-    if offset is None and signals.clock_start is not None:
-        if start_stamp is not None and -duration < start_stamp - signals.clock_start < span:
-            offset = start_stamp - signals.clock_start
-        elif start_stamp is None and abs(span - duration) <= STALE_SECONDS:
-            _log.warning(
-                "%s has clock times and the video's length, so both are taken to start together", path
-            )
-        else:
-            raise DrivecapError(
-                f"{path}: its clock times cannot be matched to the input (the table lasts {span:.1f} s, the "
-                f"input {duration:.1f} s); say how far into the table the input starts with --signals-offset"
-            )
-    samples = replace(signals, t=(signals.t - (offset or 0)).round(6))
-    first, last = samples.t[0], samples.t[-1]
-    extent = f"its times run from {first:.1f} to {last:.1f} s, and the input from 0 to {duration:.1f} s"
-    if not (first <= duration and last >= 0):
-        raise DrivecapError(f"{path}: {extent}, so they do not overlap; shift them with --signals-offset")
-    if first > STALE_SECONDS or last < duration - STALE_SECONDS:
-        _log.warning("%s: %s; elsewhere, motion comes from the video", path, extent)
-    return samples
+def _offset(
+    path: str | Path, signals: Signals, duration: float, start_stamp: float | None, created: str
+) -> float:
+    """How far into a table the input starts, where their clocks or their lengths show it."""
+    first, span = signals.clock_start, float(signals.t[-1])
+    if first is None:
+        return 0.0
+    if start_stamp is not None:
+        offset = into_clock(start_stamp, first) if is_date(start_stamp) else start_stamp - first
+        if -duration < offset < span:
+            return offset
+    elif abs(span - duration) <= STALE_SECONDS:
+        _log.warning("%s has clock times and the video's length, so both are taken to start together", path)
+        return 0.0
+    hint = ""
+    with suppress(ValueError):
+        if -duration < (offset := into_clock(clock_seconds(created), first)) < span + duration:
+            hint = f" ({offset:.1f}, if the video's creation time is that of its start)"
+    raise DrivecapError(
+        f"its clock times cannot be matched to the input (the table lasts {span:.1f} s, the input "
+        f"{duration:.1f} s); say how far into the table the input starts with --signals-offset{hint}"
+    )
+
+
+def _aligned(path: str | Path, signals: Signals, offset: float, duration: float) -> Signals:
+    """A table on the input's time line."""
+    t = (signals.t - offset).round(6)
+    extent = f"its times run from {t[0]:.1f} to {t[-1]:.1f} s, and the input from 0 to {duration:.1f} s"
+    if not (t[0] <= duration and t[-1] >= 0):
+        raise DrivecapError(f"{extent}, so they do not overlap; shift them with --signals-offset")
+    near = t[~np.isnan(signals.values[:, 0]) & (t > -STALE_SECONDS) & (t < duration + STALE_SECONDS)]
+    if not near.size:
+        raise DrivecapError(f"it has no speed for 0 to {duration:.1f} s; shift it with --signals-offset")
+    if np.diff([0, *near.tolist(), duration]).max() > STALE_SECONDS:
+        _log.warning("%s: %s; where it has no speed, motion comes from the video", path, extent)
+    return replace(signals, t=t)

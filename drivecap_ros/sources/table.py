@@ -8,7 +8,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -123,18 +123,24 @@ def read_table(path: Path, layout: Layout) -> Table:
     """The rows under the line that names what the layout needs."""
     text = read_text(path)
     try:
-        return _rows_below(text, *find_header(text, layout))
+        return _rows_below(text, *_header(text, layout))
     except csv.Error as error:
         raise DrivecapError(f"not a CSV table ({error})") from None
 
 
-def find_header(text: str, layout: Layout) -> tuple[int, str]:
+def has_header(text: str, layout: Layout) -> bool:
+    with suppress(DrivecapError):
+        return bool(_header(text, layout))
+    return False
+
+
+def _header(text: str, layout: Layout) -> tuple[int, str]:
     """The number of lines above the header, and its separator. A title may name the quantities too."""
     header, fault, fewest = None, "no header was found", len(layout.needs)
     for above, line in enumerate(islice(io.StringIO(text[:100_000], newline=None), _TITLE_LINES)):
         if header and _STARTS_AS_NUMBER.match(line):
             break
-        for separator in [mark for mark in _SEPARATORS if mark in line] or " ":
+        for separator in [mark for mark in _SEPARATORS if mark in line] or ", ":
             titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             found = set(map(quantity_of, titles))
             missing = [group[0] for group in layout.needs if found.isdisjoint(group)]
@@ -157,7 +163,8 @@ def _rows_below(text: str, above: int, separator: str) -> Table:
     known = [position for position, title in enumerate(titles) if quantity_of(title)]
     clocks = [position for position in known if quantity_of(titles[position]) in _CLOCKS]
     sentences = [position for position in known if quantity_of(titles[position]) in _SENTENCES]
-    pick, width = itemgetter(*known), len(titles)
+    pick = itemgetter(*known) if len(known) > 1 else itemgetter(slice(known[0], known[0] + 1))
+    width = len(titles)
     lines, cells, footer = array("q"), [], 0
     for row in reader:
         if len(row) == width and row[clocks[0]][:1].isdigit() and row[0][:1] != "#":  # nearly every row

@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,13 @@ from numpy.typing import NDArray
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Image, RawFrame, Series
-from drivecap_ros.sources.limits import check_frame_size
+from drivecap_ros.sources.limits import check_frame_rate, check_frame_size
 
 _PICTURES = ("image2", "_pipe")  # how FFmpeg's readers of single pictures end their names
 _NOT_VIDEO = ("tty", "bin", "xbin", "concat", "hls", "dash")  # text, and lists that point at other files
 _STATES_ITS_LENGTH = ("mov", "matroska")
 _MISSING_SECONDS = 0.5
+_FRAMES_FOR_A_RATE = 10
 
 
 class Video:
@@ -38,7 +40,11 @@ class Video:
         self.path = Path(path)
         with self._opened() as (container, stream):
             check_frame_size(stream.codec_context.width, stream.codec_context.height)
-            self._stamps, self.times = _scan(container, stream)
+            self._stamps, self._keys, self.times = _scan(container, stream)
+            if len(self.times) > _FRAMES_FOR_A_RATE:
+                check_frame_rate((len(self.times) - 1) / self.times[-1])
+            self.created = container.metadata.get("creation_time", "")
+            """Cameras disagree on whether this is the start or the end, and in which time zone."""
         self.duration = float(
             self.times[-1] + (self.times[-1] - self.times[-2] if len(self.times) > 1 else 0)
         )
@@ -54,19 +60,30 @@ class Video:
         """The frames, or those marked in a mask over `times`. Their pixels are the same either way."""
         if wanted is None:
             wanted = np.ones(len(self.times), bool)
+        if not wanted.any():
+            return
         with self._opened() as (container, stream):
-            newest = -1
+            newest, last = -1, np.flatnonzero(wanted)[-1]
             for count, frame in enumerate(self._decoded(container, stream, wanted)):
                 index = count if self._stamps is None else self._index_of(frame.pts)
                 if newest < index < len(wanted) and wanted[index]:
                     newest = index
                     yield RawFrame(float(self.times[index]), partial(self._pixels, frame))
+                if newest == last:
+                    return
 
     def _decoded(self, container: Any, stream: Any, wanted: NDArray[np.bool_]) -> Iterator[av.VideoFrame]:
         stream.thread_type = "AUTO"
         # Only H.264 promises that no other frame depends on one that is marked as no reference.
         can_skip = self._stamps is not None and stream.codec_context.name == "h264"
-        for packet in container.demux(stream):
+        packets = container.demux(stream)
+        # From the last key frame but one, because some streams take that long to rebuild a picture.
+        if (
+            self._stamps is not None
+            and len(keys := self._keys[self._keys <= self._stamps[wanted.argmax()]]) > 2
+        ):
+            packets = dropwhile(lambda packet: packet.pts != keys[-2], packets)
+        for packet in packets:
             if can_skip and packet.pts is not None:
                 stream.codec_context.skip_frame = (
                     "DEFAULT" if wanted[self._index_of(packet.pts)] else "NONREF"
@@ -118,9 +135,9 @@ def _picture_stream(container: Any) -> Any:
     raise DrivecapError("the file has no video stream")
 
 
-def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, Series]:
-    """The frames' stamps, or None if frames must be counted instead, and their times from the first."""
-    stamps, count, end, cut = array("q"), 0, 0.0, False
+def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, NDArray[np.int64], Series]:
+    """The frames' stamps, or None if frames must be counted instead; the key frames' stamps; and times."""
+    stamps, keys, count, end, cut = array("q"), array("q"), 0, 0.0, False
     previous, in_order = -math.inf, True
     for packet in container.demux():
         if not packet.size:
@@ -133,12 +150,16 @@ def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, Series
             count += 1
             if stamp is not None:
                 stamps.append(stamp)
+            if packet.is_keyframe and packet.pts is not None:
+                keys.append(packet.pts)
             if packet.dts is not None:
                 previous, in_order = packet.dts, in_order and packet.dts >= previous
     if not count:
         raise DrivecapError("the video has no frames")
     stated = (container.duration or 0) / av.time_base
     short = container.format.name.startswith(_STATES_ITS_LENGTH) and count != stream.frames
+    if container.format.name == "avi":  # its header counts the frames, and FFmpeg's duration is a guess
+        stated, short = stream.frames * float(stream.time_base), True
     if short and end < stated - max(_MISSING_SECONDS, 2 * end / count):
         raise DrivecapError(f"the video is truncated: it stops at {end:.1f} s of {stated:.1f} s")
     if cut:
@@ -146,9 +167,14 @@ def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, Series
 
     ordered = np.unique(np.frombuffer(stamps, np.int64))
     if len(stamps) < count or len(ordered) < 0.9 * count or not in_order:  # a bare stream, or several joined
-        return None, np.arange(count) / float(stream.guessed_rate or stream.average_rate or 25)
+        return (
+            None,
+            np.array(keys),
+            np.arange(count) / float(stream.guessed_rate or stream.average_rate or 25),
+        )
     times = (ordered - ordered[0]) * stream.time_base.numerator / stream.time_base.denominator
-    return (None if container.format.name == "avi" else ordered), times  # AVI stamps the order of decoding
+    avi = container.format.name == "avi"  # it stamps the order of decoding
+    return (None if avi else ordered), np.array(keys), times
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, bool, bool]:

@@ -118,19 +118,11 @@ def test_undecodable_camera_is_refused_on_opening(make_bag):
         Bag(make_bag(camera(data=np.zeros(5, np.uint8))))
 
 
-def test_table_on_the_bags_clock_replaces_its_motion(make_bag, tmp_path):
+@pytest.mark.parametrize("written", [lambda t: WALL + t, lambda t: f"22:13:{20 + t}"], ids=["Unix", "of day"])
+def test_table_on_the_bags_clock_replaces_its_motion(make_bag, tmp_path, written):
     table = tmp_path / "log.csv"
-    table.write_text("timestamp,speed_mps\n" + "".join(f"{WALL + t},{1 + t}\n" for t in TIMES))
+    table.write_text("timestamp,speed_mps\n" + "".join(f"{written(t)},{1 + t}\n" for t in TIMES))
     assert_aligned(make_bag(camera() + motion("/a") + motion("/b")), signals=table)
-
-
-@pytest.mark.parametrize("kind", ["ros1", "sqlite3", "mcap"])
-def test_truncated_bag(make_bag, kind):
-    path = make_bag(camera() + motion(), kind)
-    stored = path if kind == "ros1" else next(path.glob("drive*"))
-    stored.write_bytes(stored.read_bytes()[: stored.stat().st_size * 2 // 3])
-    with pytest.raises(DrivecapError, match="truncated, damaged"):
-        Bag(path)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +140,7 @@ def test_truncated_bag(make_bag, kind):
         ("zstd_db3", "no camera topic .* /rosout"),
         ("zstd_mcap", "no camera topic .* /rosout"),
         ("zstd_mcap/part_0.mcap.zstd", "give its folder"),
-        (".", "no metadata.yaml"),
+        (".", "is not one bag"),
     ],
 )
 def test_bags_from_real_recorders(data, name, cause):

@@ -46,6 +46,9 @@ def timed(*times, title="time"):
         "SECONDS,SPEED_MPH,YAW_DEG\n0,22.3694,0\n0.5,27.9617,45\n1,33.554,90\n",
         "timeMs;speedKmh;yawRad\n0;36;0\n500;45;0,7854\n1.000;54;1,5708\n",
         "time,seconds_elapsed,speedAccuracy,speed,bearing\n9,0,1,10,90\n9,0.5,1,12.5,45\n9,1,1,15,0\n",
+        "Device Time,KPH,Direction (°)\n0,36,90\n0.5,45,45\n1,54,0\n",
+        "%time,field.twist.twist.linear.x,hdg\n0,10,90\n0.5,12.5,45\n1,15,0\n",
+        "Note,t,vEgo,course_deg\nstart,0,10,90\n,0.5,12.5,45\nend,1,15,0\nMean,,12.5,45\n",
         timed(1714564800, 1714564800.5, 1714564801),
         timed(1714564800000, 1714564800500, 1714564801000, title="timestamp"),
         timed(1714564800000000000, 1714564800500000000, 1714564801000000000),
@@ -82,8 +85,8 @@ def test_invalid_fixes_are_missing_not_north_or_reversing(read):
 
 
 def test_assumed_units_are_announced(read, caplog):
-    read("t,speed,course\n0,1,90\n1,1,90\n")
-    assert "'speed' is read as m/s and 'course' is read as degrees clockwise" in caplog.text
+    read("t,speed_mps,course\n0,1,90\n1,1,90\n")
+    assert "'course' is read as degrees clockwise" in caplog.text
     read("t,speed_mps,heading_rad\n0,1,1\n1,1,1\n")
     assert "'heading_rad' is read as clockwise" in caplog.text
 
@@ -94,11 +97,15 @@ def test_assumed_units_are_announced(read, caplog):
         ("", "is empty"),
         ("t,speed_mps\n", "no rows"),
         ("0,10,90\n1,12,45\n", "no header"),
-        ("t,latitude\n0,1\n", "no speed column"),
+        ("t,altitude\n0,1\n", "no speed column"),
         ("t,speed (furlongs)\n0,1\n1,1\n", "'speed .furlongs.' has an unknown unit"),
         ("t,speed_mps,course_gon\n0,1,1\n1,1,1\n", "'course_gon' has an unknown unit"),
         ("t,speed_mps\ns,km/h\n0,1\n1,1\n", "unknown unit"),
-        ("t,speed\n0,100\n1,100\n", "line 2: '100' .* too fast for m/s"),
+        ("t,speed\n0,100\n1,100\n", "names no unit.*speed_kmh.*--speed-unit"),
+        ("t,speed_mps\n0,1\n1,200\n", "line 3: '200' .* too fast for a car"),
+        ("t,speed_mps,yaw\n0,30,0\n1,30,1\n2,30,2\n3,30,3\n", "degrees or radians"),
+        ("t,speed_mps,yaw_rate\n0,30,1\n1,30,1\n", "too fast for rad/s"),
+        ("t,speed_mps\n2024-05-01 12:00:00,1\n12:00:01,1\n", "line 3: .* has no date"),
         ("t,speed_mps,heading\n0,5,1\n1,5,2\n", "degrees or radians"),
         ("t,speed_mps,yaw\n0,5,100\n1,5,200\n", "degrees or radians"),
         ("time,speed_mps\n0,5\n100,5\n", r"write 'time \(ms\)'"),
@@ -135,7 +142,7 @@ def test_any_saving_of_any_speeds(read, speeds, dialect, random):
 )
 def test_any_cells_give_samples_or_a_message(read, rows):
     with contextlib.suppress(DrivecapError):
-        assert len(read("\n".join(["t,speed,course", *map(",".join, rows)]))) >= 2
+        assert len(read("\n".join(["t,speed_mps,course", *map(",".join, rows)]))) >= 2
 
 
 def test_size_is_limited(tmp_path):
@@ -163,8 +170,9 @@ def test_table_beside_a_video_is_its_default_unless_it_holds_captions(make_video
     video.with_suffix(".csv").write_text(CLEAN)
     assert motion_times(video) == [0, 0.5, 1]
     assert motion_times(video, motion=False) == []
-    video.with_suffix(".csv").write_text("source,t,action,narration,reasoning,speed_mps\n")
-    assert motion_times(video) == []
+    for header in "source,t,action,narration,reasoning,speed_mps", "Start;End;Action;Justification":
+        video.with_suffix(".csv").write_text(f"{header}\n")
+        assert motion_times(video) == []
 
 
 def test_times_must_overlap_the_video(make_video):
@@ -173,6 +181,9 @@ def test_times_must_overlap_the_video(make_video):
     with pytest.raises(DrivecapError, match=r"from 100\.0 to 101\.0 s.*do not overlap"):
         motion_times(video)
     assert motion_times(video, signals_offset=100) == [0, 0.5, 1]
+    video.with_suffix(".csv").write_text(timed(-50, -49.5, -49) + "50;1;0\n50.5;1;0\n")
+    with pytest.raises(DrivecapError, match=r"no speed for 0 to 3\.0 s"):
+        motion_times(video)
 
 
 def test_clock_times_are_matched_only_when_the_lengths_agree(make_video):

@@ -101,7 +101,7 @@ def test_truncated_mp4_is_refused_on_opening(make_video, share, index_first):
         Video(path)
 
 
-@pytest.mark.parametrize("name", ["v.mp4", "v.mkv"])
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])
 def test_video_cut_between_frames_is_refused(make_video, name):
     path = make_video(name, index_first=name == "v.mp4")
     with av.open(str(path)) as container:
@@ -133,6 +133,30 @@ def test_wrong_input_is_named_in_one_line(tmp_path, name, content, cause):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(DrivecapError, match=f"^[^\n]*{name}: .*{cause}.*$"), open_recording(tmp_path / name):
         pass
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.ts", "v.avi"])
+def test_a_span_has_the_same_times_and_pixels(make_video, name):
+    path = make_video(name)
+    path.with_suffix(".csv").write_text("t,speed_mps\n0,1\n1,1\n2,1\n2.7,1\n3,1\n")
+    with open_recording(path) as recording:
+        span = recording.between(2.6, 2.8)
+        expected = [item for item in recording if 2.6 <= item.t <= 2.8]
+        assert [item.t for item in span] == [item.t for item in expected]
+        assert len(span.frame_times()) == len(expected) - 1 > 4
+        for ours, whole in zip(span, expected, strict=True):
+            assert ours == whole if hasattr(ours, "speed") else np.array_equal(ours.load(), whole.load())
+
+
+def test_4k_is_read(make_video):
+    image = first_image(make_video("v.avi", [0], (3840, 2160), "mjpeg", "yuvj420p"))
+    assert image.shape == (2160, 3840, 3)
+    assert image[5, 5].tolist() == pytest.approx(RED, abs=8)
+
+
+def test_frame_rate_is_limited(make_video):
+    with pytest.raises(DrivecapError, match="to 1000 Hz, not 3000"):
+        Video(make_video(times=np.arange(30) / 3000))
 
 
 def test_frame_size_is_limited(make_video):
