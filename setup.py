@@ -8,7 +8,14 @@ from setuptools import find_packages, setup
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 models = [path.as_posix().replace("/", ".") for path in Path("models").glob("**/")]
 onnx = ["onnx>=1.17", "onnxruntime>=1.20"]
-train = ["accelerate>=1.0", "pycocoevalcap>=1.2", "tensorboard>=2.16"]
+train = [
+    "accelerate>=1.0",
+    "h5py>=3",
+    "pycocoevalcap>=1.2",
+    "pydantic>=2",
+    "ruamel.yaml>=0.18",
+    "tensorboard>=2.16",
+]
 x86_linux = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 
 setup(
