@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from drivecap_ros.drive.types import Caption, Window, WindowSpec
 from drivecap_ros.sources.can import CanSignals
@@ -19,6 +19,7 @@ from drivecap_ros.sources.windows import whole_window, windows
 
 if TYPE_CHECKING:
     from drivecap_ros.captioning.captioner import Captioner
+    from drivecap_ros.story.teller import Sentence, Storyteller
 
 
 def caption(
@@ -33,6 +34,8 @@ def caption(
     image_topic: str | None = None,
     motion_topics: Sequence[str] = (),
     can: CanSignals | None = None,
+    frame_rate: float | None = None,
+    speed_unit: str | None = None,
 ) -> Iterator[Caption]:
     """Captions of a video or a bag at `rate` Hz, as they are made; with `whole`, one for all of it.
 
@@ -48,12 +51,25 @@ def caption(
         image_topic=image_topic,
         motion_topics=motion_topics,
         can=can,
+        frame_rate=frame_rate,
+        speed_unit=speed_unit,
     ) as recording:
         if captioner is None:
             from drivecap_ros.captioning.captioner import Captioner
 
             captioner = Captioner()
         yield from caption_recording(recording, captioner, rate, whole)
+
+
+def story(path: str | Path, *, teller: Storyteller | None = None, **options: Any) -> list[Sentence]:
+    """The story of a video or a bag. `options` are those of `caption`, apart from `whole`.
+
+    Pass a `teller` to choose the story model, or to load it once for many inputs.
+    """
+    from drivecap_ros.story.teller import Storyteller
+
+    captions = list(caption(path, whole=False, **options))
+    return (teller or Storyteller()).tell(captions)
 
 
 def caption_recording(

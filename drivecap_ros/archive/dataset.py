@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from drivecap_ros.archive.options import Options
+from drivecap_ros.archive.options import Options, size_of
 from drivecap_ros.archive.parts import check_version, part_name
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.atomic import staged
@@ -88,8 +88,9 @@ class Dataset:
     def part(self, path: Path, stamp: str) -> Iterator[Callable[[Span], None]]:
         real = os.path.realpath(path)
         reading = self._options.absolute.reading_of(path)
-        reading.pop("can", None)  # this is for cutting out hits, and a bag is cut with all of its topics
-        header = {"format_version": FORMAT_VERSION, "stamp": stamp, "path": real, "reading": reading}
+        reading.pop("can", None)  # hits are cut out without it
+        header = {"format_version": FORMAT_VERSION, "stamp": stamp, "path": real}
+        header |= {"bytes": size_of(path), "reading": reading}
         schema = SCHEMA.with_metadata({_KEY: json.dumps(header)})
         events: list[Event] = []
         with (

@@ -65,20 +65,26 @@ class Options:
         """Files count by size and time of change: reading a disk of them would take hours."""
         reading = self.absolute.reading_of(path)
         files = path, self._table(path), "can" in reading and reading["can"].dbc
-        parts = self._settings, reading, [list(_states(Path(file))) for file in files if file]
+        parts = self.settings, reading, [list(_states(Path(file))) for file in files if file]
         return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()
 
     @cached_property
-    def _settings(self) -> tuple[Any, ...]:
+    def settings(self) -> str:
+        """The part of a stamp that all inputs share."""
         model = {key: value for key, value in self.absolute.model.items() if value not in (None, "auto")}
         with suppress(DrivecapError):  # loading the model reports it
             model["model"] = fingerprint(locate(model.get("model", "grounded")))
-        return float(self.rate), self.whole, model, list(_states(Path(model.get("detector", os.devnull))))
+        detector = list(_states(Path(model["detector"]))) if "detector" in model else None
+        return json.dumps([float(self.rate), self.whole, model, detector], sort_keys=True)
 
     def _table(self, path: Path) -> str | Path | None:
         return (
             (self.reading.get("signals") or table_beside(path)) if self.reading.get("motion", True) else None
         )
+
+
+def size_of(path: Path) -> int:
+    return sum(size for _, size, _ in _states(path))
 
 
 def _states(path: Path) -> Iterator[tuple[str, int, int]]:

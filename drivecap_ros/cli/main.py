@@ -16,7 +16,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.extras import EXTRAS, not_installed
 
 # Each is a module here, with add_arguments(parser) and run(args). They import what is heavy only in run().
-_COMMANDS = ("caption", "convert", "train", "evaluate", "ablate", "export", "doctor")
+_COMMANDS = ("caption", "story", "search", "convert", "train", "evaluate", "ablate", "export", "doctor")
 _KILLED = 128  # a shell reports death by a signal as this plus the signal's number
 
 

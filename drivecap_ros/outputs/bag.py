@@ -5,17 +5,26 @@ from __future__ import annotations
 import heapq
 import logging
 from bisect import bisect_right
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefinition, MessageDefinitionFormat
+from rosbags.interfaces import (
+    Connection,
+    ConnectionExtRosbag2,
+    MessageDefinition,
+    MessageDefinitionFormat,
+    QosDurability,
+)
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import dump_qos_v8
 
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
 from drivecap_ros.outputs.files import BAG_VERSION, CAPTION_TOPIC, CONTROL_TOPIC, check_new_bag
@@ -27,6 +36,7 @@ from drivecap_ros.sources.recording import Recording, is_bag
 _log = logging.getLogger(__name__)
 
 _SAME_TIME = 1e-4  # as in the buffer
+_LATCHED_KEPT = 100  # of a topic; each of its publishers may have latched one
 
 
 def write_bag(
@@ -37,18 +47,22 @@ def write_bag(
     model: str,
     image_topic: str | None = None,
     progress: Callable[[float], None] = lambda t: None,
+    span: tuple[float, float] | None = None,
 ) -> None:
-    """Write to `path` the one-file bag that will be called `name`, a .db3 or .mcap."""
+    """Write to `path` the one-file bag that will be called `name`, a .db3 or .mcap; or a `span` of it."""
     storage = StoragePlugin.MCAP if name.suffix.lower() == ".mcap" else StoragePlugin.SQLITE3
     with ExitStack() as stack:
         contents: BagContents | VideoContents
         if is_bag(recording.path):
             contents = BagContents(stack.enter_context(Bag(recording.path, image_topic, None)))
         else:
-            contents = VideoContents(recording)
+            contents = VideoContents(recording.between(*span) if span else recording)
         shots = contents.shots()
         added = _caption_records(captions, shots, str(recording.path), model)
-        records = heapq.merge(_without_captions(contents.records()), added, key=lambda record: record.ns)
+        if not shots:
+            raise DrivecapError(f"cannot write {name}: there were no frames")
+        kept = _within(contents.records(), shots, span) if span else contents.records()
+        records = heapq.merge(_without_captions(kept), added, key=lambda record: record.ns)
 
         stack.enter_context(naming_write_faults(name))
         # rosbags only writes folders, and names the file, also in its metadata, after the folder.
@@ -106,13 +120,30 @@ def _caption_records(
     store, library = bag_types(), rosbags_library()
     text, control = channel_of(CAPTION_TOPIC, CAPTION_TYPE), channel_of(CONTROL_TOPIC, CONTROL_TYPE)
     for caption in captions:
-        shot = shots[max(bisect_right(shots, caption.t + _SAME_TIME, key=lambda shot: shot.t) - 1, 0)]
+        shot = _shot_at(shots, caption.t)
         message = caption_in(
             library, caption, shot.header, source.encode(errors="replace").decode(), model, 0
         )
         yield Record(text, shot.ns, store.serialize_cdr(message, CAPTION_TYPE))
         if caption.control is not None:
             yield Record(control, shot.ns, store.serialize_cdr(message.control, CONTROL_TYPE))
+
+
+def _within(records: Iterable[Record], shots: Sequence[Shot], span: tuple[float, float]) -> Iterator[Record]:
+    """The records from the span's first frame to its last, led by what was latched, such as /tf_static."""
+    first, last = (_shot_at(shots, t).ns for t in span)
+    latched: dict[str, deque[Record]] = defaultdict(lambda: deque(maxlen=_LATCHED_KEPT))
+    for record in takewhile(lambda record: record.ns <= last, records):
+        if record.ns >= first:
+            while latched:
+                yield from latched.popitem()[1]
+            yield record
+        elif any(qos.durability is QosDurability.TRANSIENT_LOCAL for qos in record.channel.qos):
+            latched[record.channel.topic].append(Record(record.channel, first, bytes(record.data)))
+
+
+def _shot_at(shots: Sequence[Shot], t: float) -> Shot:
+    return shots[max(bisect_right(shots, t + _SAME_TIME, key=lambda shot: shot.t) - 1, 0)]
 
 
 def _without_captions(records: Iterable[Record]) -> Iterator[Record]:
