@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help=".jsonl, .csv, .parquet, .srt, .vtt, .mp4, .db3 or .mcap; may be repeated (default: a timeline)",
+        help=".jsonl, .csv, .parquet, .srt, .vtt, .mp4, .html, .db3 or .mcap; may be repeated "
+        "(default: a timeline)",
     )
     add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
     add("--window", type=float, metavar="SECONDS", help="how far back an adapt model looks (default: 5)")

@@ -23,6 +23,7 @@ from drivecap_ros.outputs.files import (
     BAGS,
     DATASET,
     OVERLAY,
+    REPORT,
     TABLES,
     check_outputs,
     write_overlay,
@@ -46,6 +47,10 @@ def run_job(args: argparse.Namespace) -> None:
     of_one = [path for path in files if path.suffix.lower() not in TABLES]
     with ExitStack() as stack:
         recording = stack.enter_context(options.open(inputs.paths[0])) if of_one else None
+        if recording is not None and any(path.suffix.lower() == REPORT for path in of_one):
+            from drivecap_ros.outputs.report.page import check_length
+
+            check_length(recording)
         batch = Batch(stack, inputs, args.outputs, options)
         spans: list[Span] = []
         watch = partial(_watched, args, inputs.is_batch)
@@ -131,6 +136,11 @@ def _write_one(
     elif ending == OVERLAY:
         with progress("overlay", recording.duration) as advance:
             write_overlay(temporary, recording, spans, advance)
+    elif ending == REPORT:
+        from drivecap_ros.outputs.report.page import write_report
+
+        with progress("report", recording.duration) as advance:
+            write_report(temporary, recording, spans, (), args.whole, advance)
     else:
         write_subtitles(temporary, ending, spans)
 

@@ -12,16 +12,17 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption, RawFrame
 from drivecap_ros.outputs.atomic import check_writable
 from drivecap_ros.outputs.spans import Span, shown_at
-from drivecap_ros.outputs.subtitles import write_srt, write_vtt
+from drivecap_ros.outputs.subtitles import cues_of, write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
 from drivecap_ros.sources.recording import Recording, table_beside
 
 TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
 DATASET = ".parquet"
-_SUBTITLES = {".srt": write_srt, ".vtt": write_vtt}
+SUBTITLES = {".srt": write_srt, ".vtt": write_vtt}
 OVERLAY = ".mp4"
+REPORT = ".html"
 BAGS = (".db3", ".mcap")
-ENDINGS = (*TABLES, DATASET, *_SUBTITLES, OVERLAY, *BAGS)
+ENDINGS = (*TABLES, DATASET, *SUBTITLES, OVERLAY, REPORT, *BAGS)
 BAG_VERSION: Final = 8
 """Of the metadata. Humble cannot parse 9."""
 _OVERLAY_MARK = "drivecap overlay"
@@ -91,7 +92,7 @@ def write_table(path: Path, ending: str, captions: Iterable[tuple[str, Caption]]
 
 def write_subtitles(path: Path, ending: str, spans: Sequence[Span]) -> None:
     with open_text(path) as file:
-        _SUBTITLES[ending](file, spans)
+        SUBTITLES[ending](file, cues_of(spans))
 
 
 def open_text(path: Path) -> TextIO:

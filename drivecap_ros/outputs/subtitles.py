@@ -1,4 +1,4 @@
-"""Captions as SubRip and WebVTT subtitles."""
+"""Captions and stories as SubRip and WebVTT subtitles."""
 
 from __future__ import annotations
 
@@ -12,22 +12,24 @@ from drivecap_ros.outputs.timeline import text_of
 # SubRip has no escapes, so what players take for markup becomes a look-alike.
 _SRT_MARKUP = str.maketrans("<>{}\\", "\u2039\u203a()/")
 
+Cue = tuple[float, float, str]
 
-def write_srt(file: TextIO, spans: Iterable[Span]) -> None:
-    for number, (start, end, text) in enumerate(_cues(spans), 1):
+
+def write_srt(file: TextIO, cues: Iterable[Cue]) -> None:
+    for number, (start, end, text) in enumerate(cues, 1):
         file.write(
             f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text.translate(_SRT_MARKUP)}\n\n"
         )
 
 
-def write_vtt(file: TextIO, spans: Iterable[Span]) -> None:
+def write_vtt(file: TextIO, cues: Iterable[Cue]) -> None:
     file.write("WEBVTT\n\n")
-    for start, end, text in _cues(spans):
+    for start, end, text in cues:
         file.write(f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n")
 
 
-def _cues(spans: Iterable[Span]) -> list[tuple[float, float, str]]:
-    cues: list[tuple[float, float, str]] = []
+def cues_of(spans: Iterable[Span]) -> list[Cue]:
+    cues: list[Cue] = []
     for start, end, caption in spans:
         text = text_of(caption)
         if cues and cues[-1][1:] == (start, text):

@@ -99,3 +99,13 @@ def test_the_window_length(video, small_bin, capsys):
     assert main(["caption", str(video), "--model", str(small_bin), "--window", "0"]) == 1
     assert main(["caption", str(video), "--window", "3"]) == 1
     assert "only an adapt model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("whole", "title"), [([], "Events"), (["--whole"], "The whole drive")])
+def test_report(video, small_bin, tmp_path, whole, title):
+    model = "--model", str(small_bin), "--backend", "torch"
+    assert main(["caption", str(video), *model, *whole, "-o", str(tmp_path / "out.html")]) == 0
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert f"<h2>{title}" in page
+    assert 'width="72" height="128" poster=' in page
+    assert "<img" not in page

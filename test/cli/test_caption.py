@@ -57,7 +57,7 @@ def contents(folder):
         ("drive.mp4 --no-signals -o drive.csv", "would replace the signal table"),
         ("cut.mp4 --signals drive.csv -o bag/../drive.csv", "would replace the signal table"),
         ("bag -o bag/out.csv", "inside the input"),
-        ("drive.mp4 -o out.html", "ending must be one of"),
+        ("drive.mp4 -o out.pdf", "ending must be one of"),
         ("drive.mp4 copy.mp4 -o out.srt", "holds one input"),
         ("drive.mp4 -o a.srt -o ./a.srt", "given twice"),
         ("drive.mp4 -o a.srt -o absent/a.vtt", "folder absent does not exist"),
@@ -99,8 +99,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_format_in_one_run(folder, capsys):
-    outputs = [f"--output=out.{ending}" for ending in ("jsonl", "csv", "srt", "vtt", "mp4", "db3", "mcap")]
-    assert main(["caption", "drive.mp4", *outputs]) == 0
+    endings = "jsonl", "csv", "srt", "vtt", "mp4", "html", "db3", "mcap"
+    assert main(["caption", "drive.mp4", *(f"--output=out.{ending}" for ending in endings)]) == 0
     assert capsys.readouterr().out == ""
     records = [json.loads(line) for line in (folder / "out.jsonl").read_text().splitlines()]
     assert [(r["source"], r["t"], r["action"]) for r in records] == [
@@ -108,6 +108,7 @@ def test_every_format_in_one_run(folder, capsys):
     ]
     for ending in "csv", "srt", "vtt":
         assert records[0]["narration"] in (folder / f"out.{ending}").read_text()
+    assert f'"narration">{records[0]["narration"].capitalize()}<' in (folder / "out.html").read_text("utf-8")
     for ending in "db3", "mcap":
         with AnyReader([folder / f"out.{ending}"]) as bag:
             rows = bag.messages(bag.topics["/drivecap/caption"].connections)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from drivecap_ros.drive.types import Box, Evidence, Kind
 from drivecap_ros.outputs.spans import caption_at, spans_of
-from drivecap_ros.outputs.subtitles import write_srt, write_vtt
+from drivecap_ros.outputs.subtitles import cues_of, write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
 from drivecap_ros.outputs.timeline import timeline_line
 
@@ -67,7 +67,7 @@ def test_timeline_line(caption):
 def test_subtitles_merge_equal_text_but_not_across_a_gap(caption):
     texts = {0.5: "a", 1.0: "a", 1.5: "b", 3661.0: "b"}
     captions = [replace(caption, t=t, narration=text, reasoning="") for t, text in texts.items()]
-    assert written(write_srt, spans_of(captions, 2, 3661.25)) == (
+    assert written(write_srt, cues_of(spans_of(captions, 2, 3661.25))) == (
         "1\n00:00:00,000 --> 00:00:01,500\na\n\n"
         "2\n00:00:01,500 --> 00:00:03,500\nb\n\n"
         "3\n01:01:01,000 --> 01:01:01,250\nb\n\n"
@@ -76,10 +76,10 @@ def test_subtitles_merge_equal_text_but_not_across_a_gap(caption):
 
 def test_subtitle_text_stays_text(caption):
     spans = spans_of([replace(caption, t=0.5, narration="<b>a & b\n\n--> {\\an8}", reasoning="")], 2, 1)
-    assert written(write_vtt, spans) == (
+    assert written(write_vtt, cues_of(spans)) == (
         "WEBVTT\n\n00:00:00.000 --> 00:00:01.000\n&lt;b&gt;a &amp; b --&gt; {\\an8}\n\n"
     )
-    assert not set(written(write_srt, spans).splitlines()[2]) & set("<>{}")
+    assert not set(written(write_srt, cues_of(spans)).splitlines()[2]) & set("<>{}")
 
 
 def test_boxes_follow_their_object_between_captions(caption):

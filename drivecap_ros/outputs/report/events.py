@@ -4,30 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from drivecap_ros.drive.types import Caption, Kind
-from drivecap_ros.outputs.spans import Span
+from drivecap_ros.outputs.spans import Event, Span, extend
 
 _EDGE = 0.01  # of the image
 
 
-@dataclass
-class Event:
-    """A stretch with one action and one text. Its caption is the one that shows its evidence best."""
-
-    start: float
-    end: float
-    caption: Caption
-
-
 def events_of(spans: Iterable[Span]) -> list[Event]:
+    """Each has the caption that shows its evidence best."""
     events: list[Event] = []
-    for start, end, caption in spans:
-        if events and (last := events[-1]).end == start and _told(last.caption) == _told(caption):
-            last.end, last.caption = end, max(last.caption, caption, key=_clarity)
-        else:
-            events.append(Event(start, end, caption))
+    for span in spans:
+        extend(events, span)
+        events[-1].caption = max(events[-1].caption, span.caption, key=_clarity)
     return events
 
 
@@ -42,10 +31,6 @@ def illustrated(events: Sequence[Event], most: int) -> list[Event]:
         count = min(len(group), (most - len(chosen)) // (len(by_kind) - served))
         chosen += [group[index * len(group) // count] for index in range(count)]
     return sorted(chosen, key=lambda event: event.start)
-
-
-def _told(caption: Caption) -> tuple[str, ...]:
-    return caption.action, caption.narration, caption.reasoning
 
 
 def _clarity(caption: Caption) -> float:

@@ -12,13 +12,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drivecap_ros.cli.main import main
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Evidence, Kind, MotionSample, RawFrame
 from drivecap_ros.outputs.report.events import events_of, illustrated
 from drivecap_ros.outputs.report.footage import quality_for, read_footage
-from drivecap_ros.outputs.report.page import MAX_SECONDS, check_length, write_report
+from drivecap_ros.outputs.report.page import MAX_SECONDS, write_report
 from drivecap_ros.outputs.report.plots import Gauges, Trace
 from drivecap_ros.outputs.spans import Span
+from drivecap_ros.outputs.video import OverlayVideo
 from drivecap_ros.sources.recording import open_recording
 
 
@@ -38,11 +40,14 @@ def test_page_has_the_video_and_the_facts_and_no_path(drive, spans, tmp_path):
     assert (len(frames), boxed[20], boxed[40], boxed[80]) == (100, False, True, False)
 
 
-def test_too_long_a_drive_is_refused(drive):
-    with open_recording(drive) as recording:
-        check_length(replace(recording, duration=MAX_SECONDS))
-        with pytest.raises(DrivecapError, match=r"lasts 2 h 1 min, and an \.html report holds at most 2 h"):
-            check_length(replace(recording, duration=MAX_SECONDS + 60))
+def test_too_long_a_drive_is_refused_before_the_model_loads(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with OverlayVideo("long.mp4") as video:
+        for minute in range(121):
+            video.write(60 * minute, np.zeros((16, 16, 3), np.uint8), None)
+    assert main(["caption", "long.mp4", "-o", "out.html", "--model", "absent"]) == 1
+    assert "lasts 2 h 1 min, and an .html report holds at most 2 h;" in capsys.readouterr().err
+    assert os.listdir() == ["long.mp4"]
 
 
 class Frames(list):
