@@ -1,17 +1,27 @@
 import json
+import operator
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from drivecap_ros.cli.main import main
-from drivecap_ros.drive.types import Action, Caption
+from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.training.scores.clips import shuffled
 from drivecap_ros.training.scores.drives import read_labels, score_drives
+from drivecap_ros.training.scores.sentences import sentence_tables
+from drivecap_ros.training.scores.signals import measures
 from drivecap_ros.training.scores.text import TextScorer
 
 
-def test_metrics_reproduce_the_published_scores(data):
+@pytest.fixture(scope="module")
+def score():
+    return TextScorer()
+
+
+def test_metrics_reproduce_the_published_scores(data, score):
     rows = [json.loads(line) for line in (data / "bddx/segments.jsonl").read_text().splitlines()]
-    score = TextScorer()
     for name, field in (("narration", "action"), ("reasoning", "justification")):
         said = json.loads((data / f"bddx/published_predictions/{name}.json").read_text())
         published = json.loads((data / f"bddx/published_predictions/{name}.scores.json").read_text())
@@ -20,6 +30,42 @@ def test_metrics_reproduce_the_published_scores(data):
         for metric, key in (("BLEU-4", "Bleu_4"), ("ROUGE-L", "ROUGE_L"), ("CIDEr", "CIDEr")):
             assert ours[metric] == pytest.approx(100 * published[key], abs=1e-6)
         assert ours["METEOR"] == pytest.approx(100 * published["METEOR"], abs=0.5)
+
+
+def test_reasons_are_judged_by_the_evidence_that_they_cite(score):
+    red, none = frozenset({Kind.RED_LIGHT}), frozenset()
+    cases = [
+        ("for the red light", "Because the light has turned red.", red),
+        ("because the light is red", "The light is green.", red),
+        ("because there is a stop sign", "due to the stop sign", none),
+        ("because it is snowing", "to park", none),
+        ("", "because the light is red", red),
+    ]
+    said, meant, seen = zip(*cases, strict=True)
+    scores, recall = sentence_tables("", "reasoning", {"model": said, "mute": [""] * 5}, meant, score, seen)
+    ours, mute = scores.rows["model"], scores.rows["mute"]
+    assert ours["reason right, %"] == 60
+    assert ours["unsupported by label, %"] == ours["unsupported by detector, %"] == pytest.approx(100 / 3)
+    assert (mute["CIDEr"], mute["reason right, %"], mute["unsupported by label, %"]) == (0, 20, None)
+    assert recall.rows["red_light"] == {"count": 1, "of": 2, "%": 50}
+
+
+def test_an_action_is_judged_only_where_the_label_names_one():
+    said = ["the car brakes", "the car turns left", "the car waits"]
+    meant = ["The car is slowing down.", "The car turns right", "The car parks"]
+    scores, _ = sentence_tables("", "narration", {"model": said}, meant, lambda *_: {})
+    assert scores.rows["model"] == {"action right, %": 50}
+
+
+def test_tolerances_are_strict_and_missing_readings_do_not_count():
+    truth = np.array([0, 0.5, np.nan, -2, 12])
+    assert measures(0.0, truth) == pytest.approx([(148.25 / 4) ** 0.5, 25, 25, 50, 75, 75])
+
+
+@given(st.integers(2, 300))
+def test_shuffling_leaves_no_segment_its_video(count):
+    others = shuffled(count)
+    assert sorted(others) == list(range(count)) and not any(map(operator.eq, others, range(count)))
 
 
 def test_wrong_captions_are_counted(tmp_path):

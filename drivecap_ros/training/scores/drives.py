@@ -13,7 +13,7 @@ from drivecap_ros.captioning.steadiness import HOLD_SECONDS
 from drivecap_ros.captioning.support import kinds_cited
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Action, Caption, Kind
-from drivecap_ros.training.scores.table import Table
+from drivecap_ros.training.scores.table import Table, share
 
 GRACE_SECONDS = 1.0
 """Captions this close to the edge of a span are not held against its label."""
@@ -60,22 +60,17 @@ def read_labels(path: Path) -> dict[Path, Labels]:
 Run = tuple[Labels, Sequence[Caption]]
 
 
-def _share(outcomes: Sequence[bool], **more: float | None) -> dict[str, float | None]:
-    percent = 100 * sum(outcomes) / len(outcomes) if outcomes else None
-    return {"count": sum(outcomes), "of": len(outcomes), "%": percent, **more}
-
-
 def _recall(
     title: str, pairs: Sequence[tuple[Action, Action]], ungraced: Sequence[tuple[Action, Action]]
 ) -> Table:
     by_label = defaultdict(list)
     for label, said in pairs:
         by_label[str(label)].append(label is said)
-    rows = {name: _share(outcomes) for name, outcomes in sorted(by_label.items())}
-    rows["all"] = _share([label is said for label, said in pairs])
-    rows["all, with no grace"] = _share([label is said for label, said in ungraced])
+    rows = {name: share(outcomes) for name, outcomes in sorted(by_label.items())}
+    rows["all"] = share([label is said for label, said in pairs])
+    rows["all, with no grace"] = share([label is said for label, said in ungraced])
     for commonest, _ in Counter(label for label, _ in pairs).most_common(1):
-        rows[f"baseline: always {commonest}"] = _share([label is commonest for label, _ in pairs])
+        rows[f"baseline: always {commonest}"] = share([label is commonest for label, _ in pairs])
     return Table(title, rows)
 
 
@@ -138,7 +133,7 @@ def _reasons(title: str, runs: Sequence[Run]) -> Table:
             Kind.RED_LIGHT in labels.never for labels, _ in said
         ],
     }
-    return Table(title, {name: _share(outcomes) for name, outcomes in rows.items()})
+    return Table(title, {name: share(outcomes) for name, outcomes in rows.items()})
 
 
 _LIGHTS = frozenset({Kind.RED_LIGHT, Kind.GREEN_LIGHT})

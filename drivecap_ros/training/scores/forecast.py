@@ -12,6 +12,7 @@ from drivecap_ros.drive.buffer import WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Motion, MotionSample, Series, WindowSpec
 from drivecap_ros.model.features import FORECAST_OFFSETS, MOTION_SECONDS, features
+from drivecap_ros.training.scores.signals import rmse
 from drivecap_ros.training.scores.table import Table
 
 _HORIZONS = np.array([1.0, 2.0])
@@ -19,10 +20,6 @@ _EVERY_SECONDS = 0.2
 # How far back "the current yaw rate" looks is a choice. One baseline takes the last two readings; a harder
 # one takes whichever of these spans turns out best on each log.
 _YAW_RATE_SPANS = np.array([0.05, 0.2, 0.5, 1.0, 2.0])
-
-
-def rmse(errors: Series) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))
 
 
 def _errors(narrator: Narrator, name: str, samples: Sequence[MotionSample]) -> tuple[Series, ...]:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tabulate import tabulate
+
+Cells = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
-    rows: dict[str, dict[str, float | None]]
+    rows: dict[str, Cells]
     """Row name, then column name. None is a score with nothing to count."""
 
     def __str__(self) -> str:
         rows = [{"": name, **cells} for name, cells in self.rows.items()]
         return f"{self.title}\n{tabulate(rows, 'keys', floatfmt='.4g', missingval='-')}"
+
+
+def percent(outcomes: Sequence[bool]) -> float | None:
+    return 100 * sum(outcomes) / len(outcomes) if outcomes else None
+
+
+def share(outcomes: Sequence[bool]) -> Cells:
+    return {"count": sum(outcomes), "of": len(outcomes), "%": percent(outcomes)}
