@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="BDD-X as downloaded, ADAPT's TSV release, or videos and bags each with a NAME.captions.csv",
     )
     add("output", type=Path, metavar="OUT_DIR", help="gets a bag for each drive; run again to resume")
-    add("--long-side", type=int, default=960, metavar="PIXELS", help="shrink frames to this (default: 960)")
+    add("--long-side", type=int, default=1280, metavar="PIXELS", help="shrink to this (default: 1280)")
     add("--rate", type=float, default=15.0, metavar="HZ", help="frames a second to keep (default: 15)")
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     add("--workers", type=int, default=workers, metavar="N", help="drives at a time (default: one a core)")

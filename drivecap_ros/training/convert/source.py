@@ -19,7 +19,7 @@ from drivecap_ros.outputs.bag_contents import jpeg
 from drivecap_ros.sources.recording import Recording
 from drivecap_ros.training.dataset import FORMAT_VERSION, Label
 
-_JPEG_QUALITY = 85
+_JPEG_QUALITY = 75
 _EARLY = 0.9  # of a period: 30 Hz becomes an even 15 Hz however its stamps jitter
 
 
