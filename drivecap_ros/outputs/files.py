@@ -14,7 +14,7 @@ from drivecap_ros.outputs.atomic import check_writable
 from drivecap_ros.outputs.spans import Span, shown_at
 from drivecap_ros.outputs.subtitles import cues_of, write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
-from drivecap_ros.sources.recording import Recording, table_beside
+from drivecap_ros.sources.recording import Recording, tables_beside
 
 TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
 DATASET = ".parquet"
@@ -33,7 +33,7 @@ def check_outputs(
     outputs: Sequence[Path], inputs: Sequence[Path], signals: Path | None, endings: Sequence[str] = ENDINGS
 ) -> None:
     """Refuse an unknown ending, a format that cannot hold several inputs, and the loss of an input."""
-    tables = [table for table in (signals, *map(table_beside, inputs)) if table is not None]
+    tables = [*filter(None, [signals]), *(table for path in inputs for table in tables_beside(path))]
     for index, output in enumerate(outputs):
         ending = output.suffix.lower()
         if ending not in endings:

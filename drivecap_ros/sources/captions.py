@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ _REASON = re.compile(
     r"[,;:]? (?=(?:because|since|due to|in order to|so that|as(?= (?:the|there|it|an?) ))\b)", re.I
 )
 _SWALLOWED_ROW = re.compile(r"\n\s*\d[\d.:]*[,;\t|]\s*\d")
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LONGEST_UNSTATED_SECONDS = 300  # whole numbers further apart than this are more likely milliseconds
 _SLACK_SECONDS = 2.0
 
@@ -79,7 +81,8 @@ def _texts(table: Table, column: Column) -> list[str]:
     for index, cell in enumerate(cells):
         if _SWALLOWED_ROW.search(cell):
             raise table.fault(column, index, "has a quote that is not closed, on this line or above")
-    return ["" if MISSING.fullmatch(cell) else " ".join(cell.split()) for cell in cells]
+    plain = (unicodedata.normalize("NFC", cell).translate(_STRAIGHT_QUOTES) for cell in cells)
+    return ["" if MISSING.fullmatch(cell) else " ".join(cell.split()) for cell in plain]
 
 
 def _spans(table: Table, rows: list[int], start: float | None, duration: float | None) -> Series:
@@ -91,7 +94,7 @@ def _spans(table: Table, rows: list[int], start: float | None, duration: float |
     begins, ends = (read_times(table, column)[rows] for column in (first, last))
     for column, times in (first, begins), (last, ends):
         if np.isnan(times).any():
-            raise table.fault(column, rows[np.isnan(times).argmax()], "is empty, but the row has a caption")
+            raise table.fault(column, rows[np.isnan(times).argmax()], "is no time, but the row has a caption")
     ends = ends if end else begins + ends
     if begins.max() > DAY / 2 and not is_date(begins.max()):
         ends[ends < begins - DAY / 2] += DAY  # the last caption crosses midnight

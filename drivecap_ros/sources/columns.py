@@ -67,14 +67,14 @@ _TURN_RATES = _units(
 )
 _METRES = _units(("m meters metres", 1))
 _TIMES = Quantity.TIME, Quantity.START, Quantity.END, Quantity.DURATION
-_TEXTS = Quantity.NARRATION, Quantity.REASONING, Quantity.SENTENCE, Quantity.VIDEO
+TEXTS = Quantity.NARRATION, Quantity.REASONING, Quantity.SENTENCE, Quantity.VIDEO
 _KINDS = (
     (_TIMES, _SECONDS, "s, ms, us, ns or min"),
     ((Quantity.SPEED,), _SPEEDS, "m/s, km/h, mph, knots or ft/s"),
     ((Quantity.COURSE, Quantity.YAW, Quantity.LATITUDE, Quantity.LONGITUDE), _ANGLES, "deg or rad"),
     ((Quantity.YAW_RATE,), _TURN_RATES, "rad/s or deg/s"),
     ((Quantity.X, Quantity.Y), _METRES, "m"),
-    (_TEXTS, _units(), ""),
+    (TEXTS, _units(), ""),
 )
 _UNITS = {quantity: units for quantities, units, _ in _KINDS for quantity in quantities}
 _UNIT_HINTS = {quantity: hint for quantities, _, hint in _KINDS for quantity in quantities}
@@ -146,7 +146,7 @@ def _parse(title: str) -> _Title | None:
                     unit = spelling
                 if not unit and re.fullmatch(_IN_SI, match["name"]):
                     unit = "mps"
-                return None if unit and quantity in _TEXTS else _Title(quantity, rank, match["name"], unit)
+                return None if unit and quantity in TEXTS else _Title(quantity, rank, match["name"], unit)
     return None
 
 
@@ -165,7 +165,7 @@ def quantity_of(title: str) -> Quantity | None:
 
 def with_unit(title: str, unit: str) -> str:
     """A title joined to the unit written under it, unless it says the same already."""
-    if (parsed := _parse(title)) and parsed.quantity in _TEXTS:
+    if (parsed := _parse(title)) and parsed.quantity in TEXTS:
         return title
     if parsed and parsed.unit:
         units = _UNITS[parsed.quantity]

@@ -48,12 +48,12 @@ def _between_fixes(t: Series, position: Plane) -> Plane:
         for seconds in (_SPAN_SECONDS, _WANDER_SECONDS)
     )
     moved, elapsed = position - position[before], t - t[before]
-    known = (elapsed >= _SPAN_SECONDS) & (elapsed < _GAP_SECONDS) & (abs(moved) < _JUMP_SPEED * elapsed)
+    known = (t - _SPAN_SECONDS >= t[before]) & (elapsed < _GAP_SECONDS) & (abs(moved) < _JUMP_SPEED * elapsed)
     # A standing receiver's fixes jump to and fro, where a car's go on much as they went.
     zigzag = (moved * moved[before].conj()).real < 0.5 * abs(moved * moved[before])
     wandered = abs(position - position[earlier])
     little, far = wandered < _WANDER_METRES[0], wandered > _WANDER_METRES[1]
-    settled = t - t[earlier] >= _WANDER_SECONDS
+    settled = t - _WANDER_SECONDS >= t[earlier]
     standing = (abs(moved) < 0.5) | (little & settled) | ((zigzag | zigzag[before]) & ~far)
     known &= settled | standing | ~little
     return np.where(known, np.where(standing, 0, moved), math.nan) / np.maximum(elapsed, _SPAN_SECONDS)

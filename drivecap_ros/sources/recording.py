@@ -138,25 +138,30 @@ def open_recording(
 
 
 def table_beside(video: Path) -> Path | None:
-    """The table or GPX track named like a video or a folder of frames, unless it holds captions."""
+    """The table or GPX track that gives a video or a folder of frames its motion by default."""
+    return next((table for table in tables_beside(video) if not _is_caption_table(table)), None)
+
+
+def tables_beside(video: Path) -> list[Path]:
+    """Those that are named like it, except captions that we wrote."""
     if is_bag(video):
-        return None
+        return []
     if video.name in ("", ".."):
         video = video.resolve()
-    for ending in _TABLE_ENDINGS:
-        table = video.parent / f"{video.name if video.is_dir() else video.stem}{ending}"
-        if table.is_file() and not _holds_captions(table):
-            return table
-    return None
+    stem = video.name if video.is_dir() else video.stem
+    tables = (video.parent / f"{stem}{ending}" for ending in _TABLE_ENDINGS)
+    return [table for table in tables if table.is_file() and not _is_ours(table)]
 
 
-def _holds_captions(table: Path) -> bool:
-    """Whether it is a user's caption table, or one that we wrote. Reading it as signals names any fault."""
-    with suppress(DrivecapError, OSError):
-        with table.open("rb") as file:
-            # A spreadsheet may have saved ours again, with a byte-order mark, quotes or semicolons.
-            if _CAPTION_HEADER in file.read(100).replace(b'"', b"").replace(b";", b","):
-                return True
+def _is_ours(table: Path) -> bool:
+    with suppress(OSError), table.open("rb") as file:
+        # A spreadsheet may have saved it again, with a byte-order mark, quotes or semicolons.
+        return _CAPTION_HEADER in file.read(100).replace(b'"', b"").replace(b";", b",")
+    return False
+
+
+def _is_caption_table(table: Path) -> bool:
+    with suppress(DrivecapError, OSError):  # reading it as signals names the fault
         text = read_text(table, _LARGEST_CAPTION_TABLE)
         return has_header(text, CAPTIONS) and not has_header(text, SIGNALS)
     return False

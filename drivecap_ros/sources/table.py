@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ import numpy as np
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Series
-from drivecap_ros.sources.columns import Column, Quantity, quantity_of, with_unit
+from drivecap_ros.sources.columns import TEXTS, Column, Quantity, quantity_of, with_unit
 from drivecap_ros.sources.limits import MAX_TABLE_BYTES
 
 MISSING = re.compile(r"[-\u2013\u2014]*|nan|n/?a|null|none|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
@@ -32,6 +33,7 @@ _TITLE_LINES = 100
 _TELLING_CELLS = 5000
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"[+\-\u2212]?[.,]?\d")
+_WITH_UNIT = re.compile(r"[+\-\u2212]?[\d.,]+ ?(?P<unit>°(?:/s)?|[a-zA-Zµ/]{1,8})")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
@@ -65,9 +67,9 @@ class Table:
         mark, text = self._mark(column), "\0".join(cells)
         if mark == "," and "." not in text:
             mark, cells = ".", text.replace(",", ".").split("\0")
-        values = np.fromiter(map(_float if mark == "." else lambda _: math.inf, cells), float, len(cells))
+        values = _floats(cells) if mark == "." else np.full(len(cells), math.inf)
         for index in np.flatnonzero(np.isinf(values)).tolist():
-            cell = cells[index].translate(_PLAIN)
+            cell = unicodedata.normalize("NFKC", cells[index]).translate(_PLAIN)
             if _GROUPED[mark].fullmatch(cell):
                 cell = cell.replace("," if mark == "." else ".", "")
             values[index] = math.nan if MISSING.fullmatch(cell) else _float(cell.replace(mark, "."))
@@ -110,8 +112,9 @@ def naming(path: str | Path) -> Iterator[None]:
 
 def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES) -> str:
     if (size := path.stat().st_size) > most_bytes:
-        raise DrivecapError(f"the file has {size / 1e6:.0f} MB; the limit is {most_bytes / 1e6:.0f} MB")
-    decoded = charset_normalizer.from_path(path, threshold=1.0, cp_isolation=_ENCODINGS).best()
+        raise DrivecapError(f"the file has {size / 1e6:.1f} MB; the limit is {most_bytes / 1e6:.0f} MB")
+    # With no sample, there are no statistics to outvote UTF-8 where the whole file is valid in it.
+    decoded = charset_normalizer.from_path(path, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise DrivecapError("not a text table; save it as CSV in UTF-8")
     if not text or text.isspace():
@@ -195,7 +198,26 @@ def _rows_below(text: str, above: int, separator: str) -> Table:
         position: list(map(str.strip, cells[index : count * len(known) : len(known)]))
         for index, position in enumerate(known)
     }
+    for position in known:
+        titles[position], columns[position] = _unit_in_title(titles[position], columns[position])
     return Table(titles, separator, lines[:count], columns)
+
+
+def _unit_in_title(title: str, cells: list[str]) -> tuple[str, list[str]]:
+    """Moves a unit that every cell repeats, as in "36 km/h"."""
+    given = (cell for cell in cells if not MISSING.fullmatch(cell))
+    if quantity_of(title) not in TEXTS and (match := _WITH_UNIT.fullmatch(next(given, ""))):
+        unit = match["unit"]
+        if all(cell.endswith(unit) for cell in given):
+            return with_unit(title, unit), [cell.removesuffix(unit).rstrip() for cell in cells]
+    return title, cells
+
+
+def _floats(cells: list[str]) -> Series:
+    try:
+        return np.array(cells, float)
+    except ValueError:
+        return np.fromiter(map(_float, cells), float, len(cells))
 
 
 def _float(cell: str) -> float:

@@ -105,6 +105,8 @@ def read_times(table: Table, column: Column) -> Series:
         raise table.fault(
             column, int(np.nanargmin(t)), "looks like a spreadsheet's day number; save it as a time"
         )
+    if scale and epoch_scale(last) not in (None, scale) and 0 < (last - first) * scale < len(t) * 5e-4:
+        raise table.fault(column, int(np.nanargmax(t)), "looks like a Unix time in another unit")
     if is_date(last * (scale or 1)):
         t[t == 0] = math.nan  # a receiver that does not know the time yet
     return t * (scale or 1)
@@ -132,10 +134,12 @@ def clock_seconds(text: str) -> float:
 
 def _clock_times(table: Table, column: Column) -> Series:
     cells = table.cells(column)
-    plain = [cell.removesuffix("Z") for cell in cells]
+    zone = _PLAIN_ISO.sub("", cells[0])
+    plain = [cell.removesuffix(zone) if cell.endswith(zone) else "" for cell in cells]
     if all(map(_PLAIN_ISO.fullmatch, plain)):
         with suppress(ValueError):  # the loop below names the line
-            return np.array(plain, "datetime64[us]").astype(np.int64) / 1e6
+            midnight = clock_seconds(f"1970-01-01T00:00:00{zone}")
+            return np.array(plain, "datetime64[us]").astype(np.int64) / 1e6 + midnight
     times = np.full(len(cells), math.nan)
     for index, cell in enumerate(cells):
         try:

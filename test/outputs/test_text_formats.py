@@ -48,7 +48,7 @@ def test_csv(caption):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(text=st.text('=+-@;,"\t\r\n a'))
 def test_csv_text_is_never_a_formula(caption, text):
-    table = written(write_csv, [(text, replace(caption, narration=text, control=None))])
+    table = written(write_csv, [(text, replace(caption, narration=text, reasoning=text, control=None))])
     for separator in ",;\t":
         rows = csv.reader(io.StringIO(table, newline=""), delimiter=separator)
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for row in rows for cell in row)

@@ -79,7 +79,12 @@ def test_clock_times_need_the_recordings_start(read, times):
     "text", ["The car\u2019s speed drops", "A 90° turn", "It stops at a café \u2013 twice"]
 )
 def test_encodings(read, encoding, text):
-    assert read(f"start,end,action\n0,1,{text}\n", encoding) == [(0, 1, text, "")]
+    assert read(f"start,end,action\n0,1,{text}\n", encoding) == [(0, 1, text.replace("\u2019", "'"), "")]
+
+
+@given(st.text("ab éß°µ€→日½", min_size=1, max_size=12).map(str.split).filter(bool).map(" ".join))
+def test_any_text_in_utf_8_is_read_as_that(read, text):
+    assert read(f"start,end,action\n0,1,{text}\n") == [(0, 1, text, "")]
 
 
 def test_a_missing_reason_is_empty(read):
@@ -97,8 +102,8 @@ def test_a_missing_reason_is_empty(read):
         ("start,end,action\n0,1,\n", "no row has a narration"),
         ("start,end,action\n0,1,It stops, then goes\n", "line 2 has more cells.*quotes"),
         ('start,end,action\n0,1,"It stops\n1,2,It goes\n', "quote that is not closed"),
-        ("start,end,action\n0,1,a\n,,b\n2,3,c\n", "line 3: .* is empty, but the row has a caption"),
-        ("start,end,action\n0,1,a\n,,b\n", "line 3: .* is empty, but the row has a caption"),
+        ("start,end,action\n0,1,a\n,,b\n2,3,c\n", "line 3: .* is no time, but the row has a caption"),
+        ("start,end,action\n0,1,a\n,,b\n", "line 3: .* is no time, but the row has a caption"),
         ("start,end,action\n0,1,a\nsoon,2,b\n", "line 3: 'soon'"),
         ("video,start,end,action\na,0,1,x\nb,0,1,y\n", "names 2 videos"),
         (timed("start,end", 0, 1, 5, 4), "line 3: '4' .* end before the start"),

@@ -46,7 +46,8 @@ def frames_read(path):
         assert frame.t == pytest.approx(k / 10, abs=1e-5)
         assert (frame.load() == k).all()
     speeds = [item.speed for item in items if not isinstance(item, RawFrame)]
-    assert speeds in ([1 + k for k in range(count)] for count in (len(frames), len(frames) - 1))
+    assert speeds == [1 + k for k in range(len(speeds))]
+    assert len(speeds) >= len(frames) - 1
     assert contents(path.parent) == before
     return len(frames)
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.outputs.files import check_outputs
 from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.sources.signals import read_signals
 
@@ -46,6 +47,7 @@ def timed(*times, title="time"):
         "SECONDS,SPEED_MPH,YAW_DEG\n0,22.3694,0\n0.5,27.9617,45\n1,33.554,90\n",
         "timeMs;speedKmh;yawRad\n0;36;0\n500;45;0,7854\n1.000;54;1,5708\n",
         "time,seconds_elapsed,speedAccuracy,speed,bearing\n9,0,1,10,90\n9,0.5,1,12.5,45\n9,1,1,15,0\n",
+        "time;speed;course\n0s;36 km/h;90°\n0,5s;45 km/h;45°\n1s;54 km/h;0°\n",
         "Device Time,KPH,Direction (°)\n0,36,90\n0.5,45,45\n1,54,0\n",
         "%time,field.twist.twist.linear.x,hdg\n0,10,90\n0.5,12.5,45\n1,15,0\n",
         "Note,t,vEgo,course_deg\nstart,0,10,90\n,0.5,12.5,45\nend,1,15,0\nMean,,12.5,45\n",
@@ -55,6 +57,7 @@ def timed(*times, title="time"):
         timed("2024-05-01T23:59:59.5Z", "2024-05-02T00:00:00Z", "2024-05-02 02:00:00.5+02:00"),
         timed("01/02/2024 11:59:59.5 PM", "02/02/2024 12:00:00 AM", "02/02/2024 12:00:00.5 AM"),
         timed("23:59:59,5", "00:00:00", "00:00:00,5"),
+        timed(*(f"2024-05-01T12:00:{t}-07:00" for t in ("00", "00.5", "01"))),
         timed("0:00", "0:00.5", "0:01"),
     ],
 )
@@ -115,6 +118,8 @@ def test_assumed_units_are_announced(read, caplog):
         ("t,speed_mps\n0,0,10,5\n", "line 2 has more cells"),
         ('t,speed_mps\n0,"1,234"\n1,"2,345"\n', "decimal or a thousands comma"),
         ("t,speed_mps\n0,1\n1,1\n0,9\n1,9\n", "lines 2 and 4 give different values"),
+        ("time_ms,speed_mps\n1714564800,1\n1714564800.5,1\n", "Unix time in another unit"),
+        ("t,speed_mps\n0,1 mph\n1,1 mph\n", "unknown unit"),
         ("t,speed_mps\n0,-1\n1,-1\n", "valid speed"),
     ],
 )
@@ -173,6 +178,13 @@ def test_table_beside_a_video_is_its_default_unless_it_holds_captions(make_video
     for header in "source,t,action,narration,reasoning,speed_mps", "Start;End;Action;Justification":
         video.with_suffix(".csv").write_text(f"{header}\n")
         assert motion_times(video) == []
+
+
+def test_labels_beside_a_video_are_never_replaced(make_video):
+    video = make_video()
+    video.with_suffix(".csv").write_text("start,end,action\n0,1,It stops\n")
+    with pytest.raises(DrivecapError, match="would replace"):
+        check_outputs([video.with_suffix(".csv")], [video], None)
 
 
 def test_times_must_overlap_the_video(make_video):

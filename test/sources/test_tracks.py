@@ -126,6 +126,13 @@ def test_positions_alone_give_speed_even_if_a_fast_log_repeats_them(read):
     ]
 
 
+@given(st.sampled_from([1, 5, 10, 20, 25]))
+def test_every_fix_after_the_first_second_has_a_speed(read, rate):
+    rows = [f"{k / rate},{','.join(degrees(12j * k / rate))}" for k in range(6 * rate)]
+    speeds = [sample.speed for sample in read("\n".join(["t,lat,lon", *rows]))[rate:]]
+    assert speeds == pytest.approx([12] * 5 * rate, abs=0.01)
+
+
 @given(st.floats(3, 50), st.sampled_from(list(UNITS)), st.sampled_from(["latitude,longitude", "x,y"]))
 def test_positions_establish_any_unit(read, speed, unit, axes):
     places = [f"{t * speed},5" if axes == "x,y" else ",".join(degrees(t * speed)) for t in range(5)]
