@@ -11,6 +11,6 @@ model:
 min_word_count: 2
 
 batch_size: 8
-steps: 600
-validate_every: 600
+steps: 500
+validate_every: 500
 learning_rate: 0.004

@@ -29,7 +29,3 @@ def run(args: argparse.Namespace) -> None:
 
     for table in ablate(recipe, args.seeds, args.videos):
         print(f"\n{table}")
-    if not (recipe.features.arrays or recipe.features.encoder):  # type: ignore[attr-defined]
-        print(
-            "\nThe frames were corrupted action traces, so these scores cannot be compared with the paper's."
-        )

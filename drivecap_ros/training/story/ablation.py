@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Any
@@ -74,7 +75,7 @@ def _written(checkpoint: StoryCheckpoint, split: str, episodes: list[Episode]) -
     return [[Said(*said) for said in saved[each.script.name]] for each in episodes]
 
 
-def _over_seeds(runs: list[Scores], statistic: Any) -> Scores:
+def _over_seeds(runs: list[Scores], statistic: Callable[[list[Any]], float]) -> Scores:
     return {
         name: None if first is None else statistic([run[name] for run in runs])
         for name, first in runs[0].items()
@@ -98,13 +99,17 @@ def ablate(recipe: Recipe, seeds: int, videos: int | None) -> list[Table]:
 
     training, tables = read_split(checkpoint, recipe.data, "train", checkpoint.task["subset"]), []
     for split, episodes in splits.items():
-        title = f"{split}, {len(episodes)} trajectories, trained on a set of {len(training)}"
+        title = f"{split} ({len(episodes)} videos; {len(training)} for training): mean of {seeds} seeds"
+        if not (variant.features.arrays or variant.features.encoder):
+            title += (
+                f"\nFrom action traces, {variant.corruption:.0%} corrupted: not comparable with the paper"
+            )
         trivial = baselines(training, episodes)
         rows = {
             name: score_instructions(scorer, paragraphs, episodes) for name, paragraphs in trivial.items()
         }
         rows |= {name: _over_seeds(runs, fmean) for name, runs in scores[split].items()}
-        tables.append(Table(f"{title}: mean of {seeds} seeds", rows))
+        tables.append(Table(title, rows))
         if seeds > 1:
             spread = {name: _over_seeds(runs, stdev) for name, runs in scores[split].items()}
             tables.append(Table(f"{split}: standard deviation over seeds", spread))
