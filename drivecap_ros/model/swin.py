@@ -179,7 +179,7 @@ class Stage(nn.Module):
 
 
 class PatchEmbedding(nn.Module):
-    def __init__(self, width: int, side: int) -> None:
+    def __init__(self, width: int, side: int = CLIP_SIDE) -> None:
         super().__init__()
         self.side = side
         self.proj = nn.Conv3d(3, width, _PATCH, _PATCH)
@@ -216,8 +216,10 @@ class VideoSwin(nn.Module):
 
     def steps(self) -> list[list[nn.Module]]:
         """What runs in each stage."""
-        first, *middle, last = self._stages
-        return [[self.patch_embed, first], *([stage] for stage in middle), [last, self.norm]]
+        steps: list[list[nn.Module]] = [[stage] for stage in self._stages]
+        steps[0].insert(0, self.patch_embed)
+        steps[-1].append(self.norm)
+        return steps
 
     def forward(self, x: Tensor, stages: slice = _ALL) -> Tensor:
         """(B, T, side, side, 3) 8-bit RGB -> (B, N, 8 width), or the part of that way through `stages`."""

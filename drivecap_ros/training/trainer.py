@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -217,7 +216,7 @@ def _read_ahead(items: Iterable[Any]) -> Iterator[Any]:
     """The same items, each made on a background thread while the one before it is in use."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(list, islice(source, 1))
-        while ready := coming.result():
-            coming = thread.submit(list, islice(source, 1))
-            yield from ready
+        coming = thread.submit(next, source, None)
+        while (ready := coming.result()) is not None:
+            coming = thread.submit(next, source, None)
+            yield ready

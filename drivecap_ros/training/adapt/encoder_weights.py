@@ -105,7 +105,8 @@ def _read(source: str) -> Mapping[str, Any]:
         raise DrivecapError(f"encoder: {path} is damaged ({error})") from error
     if not isinstance(content, dict):
         raise DrivecapError(f"encoder: {path} holds a {type(content).__name__}, not named tensors")
-    return content.get("state_dict", content.get("model", content))  # the original releases wrap theirs
+    inner = content.get("state_dict", content.get("model"))  # the original releases wrap theirs
+    return inner if isinstance(inner, dict) else content
 
 
 def _from_torchvision(name: str) -> Mapping[str, Any]:

@@ -99,7 +99,7 @@ class AdaptTask(Task[Batch]):
         model: Any = self._adapt
         for module in model.modules():
             if self._recipe.checkpoint_activations and isinstance(module, (Block, Layer)):
-                module.forward = partial(checkpoint, module.forward, use_reentrant=False)
+                vars(module)["forward"] = partial(checkpoint, module.forward, use_reentrant=False)
         if self._recipe.compile:  # all but the text, whose length changes
             for owner, name in (model, "encode"), (model.control, "forward"), (model.caption, "memory"):
                 if owner is not None:

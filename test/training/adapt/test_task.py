@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -197,3 +198,10 @@ def test_fine_tuning_keeps_what_fits(recipe, caplog):
     other = replace(tuning.model, heads=replace(tuning.model.heads, heads=4))
     with pytest.raises(DrivecapError, match=r"needs these in model: heads\.heads: 2"):
         tuning.model_copy(update={"model": other}).task()
+
+
+@pytest.mark.slow
+def test_what_is_compiled_is_one_graph_with_the_same_gradients(recipe, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager", fullgraph=True))
+    chosen = recipe(model={"swin_depths": [2, 1, 1, 1]}, compile=True, checkpoint_activations=True)
+    torch.testing.assert_close(gradients(chosen), gradients(chosen.model_copy(update={"compile": False})))
