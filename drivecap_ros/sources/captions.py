@@ -52,8 +52,8 @@ def read_captions(
         spans = _spans(table, rows, start, duration).round(6).tolist()
     if unsaid := [line for line, (said, why) in zip(table.lines, sentences, strict=True) if why and not said]:
         _log.warning("%s: left out %d rows with no narration, first line %d", path, len(unsaid), unsaid[0])
-    unique = dict.fromkeys((*span, *sentences[row]) for span, row in zip(spans, rows, strict=True))
-    return [Annotation(*fields) for fields in sorted(unique)]
+    unique = {(begin, end, sentences[row]) for (begin, end), row in zip(spans, rows, strict=True)}
+    return [Annotation(begin, end, *said) for begin, end, said in sorted(unique)]
 
 
 def _check_one_video(table: Table) -> None:
@@ -68,8 +68,9 @@ def _sentences(table: Table) -> list[tuple[str, str]]:
         find_column(table.titles, quantity)
         for quantity in (Quantity.NARRATION, Quantity.REASONING, Quantity.SENTENCE)
     )
-    said = (narration or sentence) if reasoning else (sentence or narration)
-    assert said is not None
+    rivals = filter(None, (narration, sentence) if reasoning else (sentence, narration))
+    # A column of single words holds classes, such as "stopped".
+    said = max(rivals, key=lambda column: any(" " in cell for cell in table.cells(column)))
     if reasoning:
         return list(zip(_texts(table, said), _texts(table, reasoning), strict=True))
     parts = ([*_REASON.split(text, maxsplit=1), ""] for text in _texts(table, said))

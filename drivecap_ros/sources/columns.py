@@ -113,6 +113,7 @@ _NAMES = [
         (Quantity.NARRATION, "actions?|what|behaviou?r|maneuver|manoeuvre"),
         (Quantity.SENTENCE, "captions?|sentences?"),
         (Quantity.SENTENCE, "descriptions?|text|subtitle"),
+        (Quantity.SENTENCE, "labels?|annotations?"),
         (Quantity.VIDEO, "(?:video|file)(?: ?(?:name|file|id|path))?"),
     )
 ]

@@ -56,4 +56,5 @@ def _between_fixes(t: Series, position: Plane) -> Plane:
     settled = t - _WANDER_SECONDS >= t[earlier]
     standing = (abs(moved) < 0.5) | (little & settled) | ((zigzag | zigzag[before]) & ~far)
     known &= settled | standing | ~little
-    return np.where(known, np.where(standing, 0, moved), math.nan) / np.maximum(elapsed, _SPAN_SECONDS)
+    velocity = np.where(standing, 0, moved) / np.maximum(elapsed, _SPAN_SECONDS)
+    return np.asarray(np.where(known, velocity, math.nan), complex)

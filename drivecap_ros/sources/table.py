@@ -33,6 +33,7 @@ _TITLE_LINES = 100
 _TELLING_CELLS = 5000
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _STARTS_AS_NUMBER = re.compile(r"[+\-\u2212]?[.,]?\d")
+_TIME_CELL = re.compile(rf"{_STARTS_AS_NUMBER.pattern}|(?:[A-Z][a-z]{{2}} ){{1,2}}\d\d?\b.*:")  # "May 1"
 _WITH_UNIT = re.compile(r"[+\-\u2212]?[\d.,]+ ?(?P<unit>°(?:/s)?|[a-zA-Zµ/]{1,8})")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
@@ -186,7 +187,7 @@ def _rows_below(text: str, above: int, separator: str) -> Table:
                 units = ["" if MISSING.fullmatch(unit) else unit for unit in row]  # on a line of their own
                 titles = list(map(with_unit, titles, units))
                 continue
-            timed = any(_STARTS_AS_NUMBER.match(row[position]) for position in clocks)
+            timed = any(_TIME_CELL.match(row[position]) for position in clocks)
             said = any(row[position] for position in sentences if position)
             footer = 0 if timed or said else footer + 1  # such as "Total"
         lines.append(above + reader.line_num)

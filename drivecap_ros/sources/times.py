@@ -18,11 +18,12 @@ from drivecap_ros.sources.table import MISSING, Table
 DAY = 86_400
 _EPOCH_SECONDS = 5e8, 5e9  # the years 1985 to 2128
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[T_ ]?(\d\d)(\d\d)(\d\d)(?!\d)")
 _SECONDS = re.compile(r"\d+(?:[.,]\d+)?")
 _CLOCK = re.compile(
     r"(?:(?:(?P<iso>\d{4}[-/.]\d\d?[-/.]\d\d?)|[^:]{0,40}?\d)(?:T| |, |_) ?)?"
     r"(?P<clock>\d{1,4}:\d\d(?::\d\d)?(?:[.,]\d+)?)\s*(?P<half>[AP]M)?\s*"
-    r"(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
+    r"(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: \d{4})?",
     re.IGNORECASE,
 )
 
@@ -93,13 +94,13 @@ def has_colons(table: Table, column: Column) -> bool:
 
 def read_times(table: Table, column: Column) -> Series:
     """Seconds, or NaN if missing. Dates count from 1970, and times of day from the first midnight."""
-    colons = has_colons(table, column)
+    colons = has_colons(table, column) or _COMPACT.match(table.cells(column)[0])
     t = _clock_times(table, column) if colons else table.numbers(column)
     if np.isnan(t).all():
         raise DrivecapError(f"the column {column.title!r} is empty")
     if colons:
         return t
-    first, last = np.nanmin(t), np.nanmax(t)
+    first, last = float(np.nanmin(t)), float(np.nanmax(t))
     scale = column.scale or epoch_scale(last)
     if scale is None and 30_000 < first < 80_000 and last - first < 1:
         raise table.fault(
@@ -134,6 +135,8 @@ def clock_seconds(text: str) -> float:
 
 def _clock_times(table: Table, column: Column) -> Series:
     cells = table.cells(column)
+    if _COMPACT.match(cells[0]):
+        cells = [_COMPACT.sub(r"\1-\2-\3T\4:\5:\6", cell, count=1) for cell in cells]
     zone = _PLAIN_ISO.sub("", cells[0])
     plain = [cell.removesuffix(zone) if cell.endswith(zone) else "" for cell in cells]
     if all(map(_PLAIN_ISO.fullmatch, plain)):

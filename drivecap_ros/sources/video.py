@@ -25,6 +25,7 @@ from drivecap_ros.sources.limits import check_frame_rate, check_frame_size
 _PICTURES = ("image2", "_pipe")  # how FFmpeg's readers of single pictures end their names
 _NOT_VIDEO = ("tty", "bin", "xbin", "concat", "hls", "dash")  # text, and lists that point at other files
 _STATES_ITS_LENGTH = ("mov", "matroska")
+_UNCOUNTED_AVI = 2**30  # the count in the header of one that was written to a pipe
 _MISSING_SECONDS = 0.5
 _FRAMES_FOR_A_RATE = 10
 
@@ -158,7 +159,7 @@ def _scan(container: Any, stream: Any) -> tuple[NDArray[np.int64] | None, NDArra
         raise DrivecapError("the video has no frames")
     stated = (container.duration or 0) / av.time_base
     short = container.format.name.startswith(_STATES_ITS_LENGTH) and count != stream.frames
-    if container.format.name == "avi":  # its header counts the frames, and FFmpeg's duration is a guess
+    if container.format.name == "avi" and stream.frames < _UNCOUNTED_AVI:  # FFmpeg's duration is a guess
         stated, short = stream.frames * float(stream.time_base), True
     if short and end < stated - max(_MISSING_SECONDS, 2 * end / count):
         raise DrivecapError(f"the video is truncated: it stops at {end:.1f} s of {stated:.1f} s")

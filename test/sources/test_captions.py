@@ -44,6 +44,7 @@ def timed(header, *times):
         f"START,END,What,Why\n2.5,65,{GOES}\n0,2.5,{STOPS}\n2.5,65,{GOES}\n70,80,,\n",
         f"Video,Narration,Reason,From,To\na.mp4,{STOPS},0,2.5\na.mp4,{GOES},2.5,65\n",
         timed("start_s,duration_s", 0, 2.5, 2.5, 62.5),
+        f"start,end,action,caption,reason\n0,2.5,stopped,{STOPS}\n2.5,65,moving,{GOES}\n",
         timed("time,length", 0, 2.5, 2.5, 62.5),
         timed("Start Time (ms),End Time (ms)", 0, 2500, 2500, 65000),
         timed("t_start,t_end", "0:00", "0:02.5", "0:02.5", "1:05"),
