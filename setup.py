@@ -33,11 +33,13 @@ setup(
     entry_points={"console_scripts": ["drivecap = drivecap_ros.cli.main:main"]},
     install_requires=[
         "av>=14",
+        "backports.zstd>=1; python_version < '3.14'",
         "charset-normalizer>=3",
         "filelock>=3.12",
         "gpxpy>=1.6",
         "huggingface_hub>=0.30",
         "jinja2>=3.1",
+        "lz4>=4",
         "nncf>=2.16",
         "numpy>=1.26",
         "opencv-python-headless>=4.9",
