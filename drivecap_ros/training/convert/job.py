@@ -19,7 +19,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.live_bag import naming_write_faults
 from drivecap_ros.outputs.messages import bag_types
 from drivecap_ros.training.convert.drive_bag import write_drive
-from drivecap_ros.training.convert.source import Skip, Source
+from drivecap_ros.training.convert.source import UNSAFE, Skip, Source
 from drivecap_ros.training.dataset import (
     NOTE,
     SPLITS,
@@ -68,6 +68,8 @@ class Outcome:
 
 def convert(found: Sequence[Source | Skip], folder: Path, workers: int) -> Outcome:
     """Threads are enough: the time goes to FFmpeg and OpenCV, and a killed run leaves no process behind."""
+    if sign := UNSAFE.search(str(folder)):
+        raise DrivecapError(f"{folder}: a bag's path cannot have a {sign[0]} in it; choose another folder")
     outcome = Outcome(skipped=[each for each in found if isinstance(each, Skip)])
     sources = [each for each in found if isinstance(each, Source)]
     if not sources:
@@ -119,7 +121,7 @@ def _renew(source: Source, folder: Path, work: Path, stop: threading.Event) -> t
             raise CancelledError
 
     bag, draft = folder / source.name, work / source.name
-    if bag.name != source.name or source.name.startswith("."):
+    if bag.name != source.name or source.name.startswith(".") or UNSAFE.search(source.name):
         return Skip("not a name for a folder", source.name)
     if os.path.lexists(bag) and not (bag / NOTE).is_file():
         return Skip("something else has the bag's name", str(bag))

@@ -12,7 +12,7 @@ from typing import Any
 from drivecap_ros.sources.captions import read_captions
 from drivecap_ros.sources.inputs import is_input
 from drivecap_ros.sources.recording import is_bag, open_recording, table_beside
-from drivecap_ros.training.convert.source import Contents, Quality, Skip, Source, contents_of
+from drivecap_ros.training.convert.source import UNSAFE, Contents, Quality, Skip, Source, contents_of
 from drivecap_ros.training.convert.splits import read_lists, split_by_name
 from drivecap_ros.training.dataset import Label
 
@@ -23,7 +23,7 @@ def own_sources(
     """`options` are for `open_recording`."""
     splits = read_lists(paths)
     stems = {path: path if path.is_dir() else path.with_suffix("") for path in paths if is_input(path)}
-    names = {path: "-".join(stem.relative_to(folder).parts) for path, stem in stems.items()}
+    names = {path: UNSAFE.sub("_", "-".join(stem.relative_to(folder).parts)) for path, stem in stems.items()}
     uses = Counter(name.casefold() for name in names.values())
     for path, name in names.items():
         captions = _table(stems[path], "captions")

@@ -10,6 +10,7 @@ import sys
 import pytest
 from filelock import FileLock
 
+from drivecap_ros.cli.main import main
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.training.clips import Clips
 from drivecap_ros.training.convert import drive_bag
@@ -96,6 +97,7 @@ def test_refusals(three, convert, bags, tmp_path):
     assert "found no BDD-X annotation table" in convert(three / "info", status=1)
     assert "3 skipped: no caption table" in convert(three / "videos", status=1)
     assert not bags.exists()
+    assert main(["convert", str(three), f"{bags}#2"]) == 1 and not bags.exists()
     bags.mkdir()
     assert "is the source" in convert(bags, status=1)
     with FileLock(bags / ".drivecap-converting.lock"):

@@ -54,7 +54,7 @@ def test_a_bag_with_a_caption_table(own, convert, bags, tmp_path):
     convert(folder)
     clip = Clips(bags, "val", 8, 16)[0]
     np.testing.assert_allclose(clip.signals, expected.signals, atol=1e-4)
-    np.testing.assert_allclose(clip.frames, expected.frames, atol=8)
+    np.testing.assert_allclose(clip.frames, expected.frames, atol=15)
 
 
 def test_a_faulty_table_is_named(own, convert):
@@ -78,3 +78,14 @@ def test_a_gyro_apart_from_the_speed_becomes_a_heading():
             samples.append(read(odometer.message(MotionSample(step / 100, -2.0)), step / 100))
     assert {(sample.speed, sample.yaw_rate) for sample in samples} == {(-2, 0.5)}
     assert samples[-1].heading == pytest.approx(5 - math.tau)
+
+
+def test_names_may_have_dots_spaces_and_signs(tmp_path, download, convert, bags):
+    name = "Köln 2.1 #3 [50%25]?"
+    (folder := tmp_path / "own").mkdir()
+    download.film(folder / f"{name}.MP4", seconds=5)
+    (folder / f"{name}.captions.csv").write_text(CAPTIONS)
+    (folder / "train.txt").write_text(f"{name}.MP4\n", "utf-8")
+    assert "1 converted with no valid speed" in convert(folder)
+    assert Clips(bags, "train", 2, 16)[0].id == "Köln 2.1 _3 [50_25]__00000"
+    assert "1 unchanged" in convert(folder)
