@@ -1,7 +1,7 @@
 """How fast search answers over a million events, and how often its first five hits are right.
 
     .venv/bin/python benchmarks/search.py
-    .venv/bin/python benchmarks/search.py --drives FOLDER [--results RESULTS]
+    .venv/bin/python benchmarks/search.py --drives FOLDER... [--results RESULTS]
 
 FOLDER holds simulator drives and their labels.json. Unless RESULTS has their captions, they are captioned.
 """
@@ -116,8 +116,8 @@ def right(hits, events):
 
 
 def precision(drives, results):
-    labels, archive = json.loads((drives / "labels.json").read_text()), Archive(results)
-    every = [event for event in pq.read_table(results).to_pylist() if Path(event["source"]).name in labels]
+    labels = {k: v for folder in drives for k, v in json.loads((folder / "labels.json").read_text()).items()}
+    archive, every = Archive(results), pq.read_table(results).to_pylist()
     every.sort(key=lambda event: (event["source"], event["start_s"]))
     places = [(event["source"], event["start_s"], event["end_s"]) for event in every]
     texts = [set(f"{event['narration']} {event['reasoning']}".split()) for event in every]
@@ -141,14 +141,14 @@ def precision(drives, results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--drives", type=Path)
+    parser.add_argument("--drives", nargs="+", type=Path)
     parser.add_argument("--results", type=Path)
     args = parser.parse_args()
     with TemporaryDirectory(suffix=".parquet") as folder:
         if args.drives is None:
             return speed(Path(folder))
         if args.results is None:
-            command("caption", args.drives, "-o", folder)
+            command("caption", *args.drives, "-o", folder)
         return precision(args.drives, args.results or Path(folder))
 
 

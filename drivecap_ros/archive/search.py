@@ -132,9 +132,12 @@ class Archive:
 
         hits: list[Hit] = []
         taken: dict[int, list[Hit]] = {}
-        seen, count = 0, 20 * limit
+        seen, count, top = 0, 20 * limit, 0
         while len(hits) < limit and (best := rows(_BEST, count=count)[seen:]):
             for row in best:
+                if row.fit == 0 < top:  # no right turns after the last left one
+                    return hits
+                top = max(top, row.fit)
                 others = taken.setdefault(row.recording, [])
                 if len(hits) < limit and not any(_touch(row, other) for other in others):
                     around = rows(_AROUND, recording=row.recording, fit=row.fit, t=row.start)

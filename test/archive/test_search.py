@@ -78,6 +78,7 @@ def test_opposites_are_told_apart_and_slices_are_joined(name):
     assert [hit.exact for hit in hits] == sorted((hit.exact for hit in hits), reverse=True)
     expected = {"left turn": (12, 15), "turning right": (24, 27), "green light": (9, 12), "red light": (3, 9)}
     assert {query: times(archive.search(query, 1))[0] for query in expected} == expected
+    assert len(archive.search("left turn")) == 1
     assert times(archive.search("an unobstructed street", 1)) == [(0, 3)]  # by the embedding alone
 
 
