@@ -110,3 +110,12 @@ def test_tokenisation(pieces, example):
 @pytest.mark.parametrize("example", TEXT["detokenise"])
 def test_detokenisation(pieces, example):
     assert pieces.decode(example["ids"]) == example["text"]
+
+
+@pytest.mark.parametrize("width", [64, 80, 114])
+def test_a_margin_surrounds_the_same_square(width):
+    image = synthetic.clip(1, 1, 64, width)[0]
+    wide = centre_square(image, 64, margin=25)
+    assert wide.shape == (64, 114, 3)
+    assert np.array_equal(wide[:, 25:-25], centre_square(image, 64))
+    assert np.array_equal(wide[:, (114 - width) // 2 :][:, :width], image)
