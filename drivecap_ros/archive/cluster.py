@@ -10,8 +10,9 @@ import logging
 import os
 import secrets
 import signal
+import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from itertools import islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -59,7 +60,8 @@ def caption_on_ray(
                 running[task.remote(path.absolute(), options.absolute, options.settings)] = path
             if not running:
                 return
-            (done,), _ = ray.wait(list(running))
+            with redirect_stdout(sys.stderr):  # Ray's news of a lost worker must not end up among captions
+                (done,), _ = ray.wait(list(running))
             path = running.pop(done)
             answer = _answer(ray, done, path)
             for warning in answer.warnings:

@@ -62,4 +62,5 @@ def start():
     yield run
     for process in started:
         process.terminate()
-        process.communicate()
+        process.wait()
+        process.stderr.close()
