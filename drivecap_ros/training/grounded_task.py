@@ -127,6 +127,7 @@ def _seen(
 
 class GroundedTask(Task[Batch]):
     model: Grounded
+    _examples: Examples | SeenExamples
 
     def __init__(self, recipe: GroundedRecipe) -> None:
         self._recipe, self._rng = recipe, np.random.default_rng(recipe.seed)

@@ -74,7 +74,7 @@ class MotionLog:
 def _measured_at(times: Series, t: Series, values: Series) -> Series:
     if not len(t):
         return np.full(len(times), np.nan)
-    bridged = max(_BRIDGED_SECONDS, 1.25 * min(np.median(np.diff(t)), 2.0)) if len(t) > 1 else 0
+    bridged = max(_BRIDGED_SECONDS, 1.25 * min(float(np.median(np.diff(t))), 2.0)) if len(t) > 1 else 0
     before = t[np.maximum(t.searchsorted(times + _SAME_TIME, "right") - 1, 0)]
     after = t[np.minimum(t.searchsorted(times - _SAME_TIME), len(t) - 1)]
     near = np.abs(times - np.clip(times, t[0], t[-1])) <= _HELD_SECONDS + _SAME_TIME

@@ -88,13 +88,15 @@ def _splits(labels: Sequence[Label], splits: Mapping[str, str]) -> list[str]:
         return [split_by_name(label.video) for label in labels]
     # The lists omit a few videos that ADAPT uses. Such a video takes the split that surrounds its first row.
     listed = [splits.get(label.video, "") for label in labels]
-    before, after = (
-        list(accumulate(rows, lambda last, split: split or last)) for rows in (listed, listed[::-1])
-    )
+    before, after = _carried_on(listed), _carried_on(listed[::-1])[::-1]
     found = dict(splits)
-    for label, earlier, later in zip(labels, before, after[::-1], strict=True):
+    for label, earlier, later in zip(labels, before, after, strict=True):
         found.setdefault(label.video, earlier if earlier == later else "")
     return [found[label.video] for label in labels]
+
+
+def _carried_on(splits: list[str]) -> list[str]:
+    return list(accumulate(splits, lambda last, split: split or last))
 
 
 def fix(t: float, speed: float, course: float) -> MotionSample:

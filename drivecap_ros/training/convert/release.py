@@ -6,7 +6,6 @@ It has no whole videos. A bag holds one video's segments one after another, with
 from __future__ import annotations
 
 import base64
-import heapq
 import json
 import re
 from collections import defaultdict
@@ -129,7 +128,8 @@ def _opened(rows: Sequence[_Row]) -> Iterator[Contents]:
     def items() -> Iterator[Picture | MotionSample]:
         for row in rows:
             if pictures := _pictures(row):
-                yield from heapq.merge(pictures, _fixes(row, remarks), key=lambda item: item.t)
+                both: list[Picture | MotionSample] = [*pictures, *_fixes(row, remarks)]
+                yield from sorted(both, key=lambda item: item.t)
 
     yield Contents(rows[-1].label.annotation.end, [row.label for row in rows], items(), remarks)
 
