@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from drivecap_ros.drive.buffer import STALE_SECONDS
@@ -96,7 +95,8 @@ def _splits(labels: Sequence[Label], splits: Mapping[str, str]) -> list[str]:
 
 
 def _carried_on(splits: list[str]) -> list[str]:
-    return list(accumulate(splits, lambda last, split: split or last))
+    last = ""
+    return [(last := split or last) for split in splits]
 
 
 def fix(t: float, speed: float, course: float) -> MotionSample:
