@@ -30,8 +30,10 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/DrivingCaption.msg
   msg/Evidence.msg
   msg/PredictedControl.msg
+  msg/StorySentence.msg
   msg/Window.msg
   msg/WindowSpec.msg
+  srv/TellStory.srv
   DEPENDENCIES builtin_interfaces sensor_msgs std_msgs)
 
 # The generator exports NumPy's include folder, which CMake refuses if the environment is in the checkout.
@@ -46,7 +48,7 @@ install(DIRECTORY models DESTINATION ${python_dir}/${PROJECT_NAME})
 install(DIRECTORY msg/ DESTINATION ${python_dir}/${PROJECT_NAME}/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 
-foreach(executable window inference can_decoder overlay markers speech recorder player autopilot pipeline)
+foreach(executable window inference can_decoder overlay markers speech story recorder player autopilot pipeline)
   configure_file(tools/executable.in executables/${executable} @ONLY)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/${executable} DESTINATION lib/${PROJECT_NAME})
 endforeach()

@@ -22,6 +22,10 @@
   ros__parameters:
     frame: base_link
 
+/drivecap/story:
+  ros__parameters:
+    history: 600.0  # seconds that the story service can tell
+
 /drivecap/speech:
   ros__parameters:
     engine: espeak-ng  # or piper, with the path of an .onnx file as the voice

@@ -73,6 +73,7 @@ def nodes(context):
         node("inference", "model", "backend"),
         node("overlay", "image_topic", respawn=False),
         node("markers"),
+        node("story"),
     ]
     # A second process would replace or refuse the first one's file, so these do not respawn.
     if (speech := given["speech"]).lower() not in ("", "false"):

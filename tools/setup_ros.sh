@@ -62,7 +62,7 @@ if [ ! -f "$stamp" ]; then
   rm -rf build/drivecap_ros install/drivecap_ros
 elif [ -f install/setup.sh ]; then
   # install/ links to the sources, so only new files (which touch their folder) and build inputs count.
-  changed=$(find CMakeLists.txt package.xml msg tools/executable.in -newer "$stamp"
+  changed=$(find CMakeLists.txt package.xml msg srv tools/executable.in -newer "$stamp"
     find drivecap_ros models config launch -name __pycache__ -prune -o -type d -newer "$stamp" -print)
   [ -n "$changed" ] || exit 0
 fi

@@ -80,15 +80,21 @@ _CANDIDATES = 16
 
 
 def _consensus(candidates: Sequence[Sentence]) -> Sentence:
-    """The candidate that shares most wording with the others, each weighted by its probability.
+    if not candidates:
+        return Sentence()
+    shared = agreement([each.text for each in candidates], [each.log_probability for each in candidates])
+    return candidates[int(np.argmax(shared))]
+
+
+def agreement(narrations: Sequence[str], log_probabilities: Sequence[float]) -> np.ndarray:
+    """How much wording each shares with all of them, each weighted by its probability.
 
     A stretch of driving can be told in several ways, and the single likeliest sentence is often just
     the shortest.
     """
     phrases = []
-    for candidate in candidates:
-        words = candidate.text.removeprefix("the car").split()
+    for narration in narrations:
+        words = narration.removeprefix("the car").split()
         phrases.append({(*words[i : i + n],) for n in (1, 2, 3) for i in range(len(words) - n + 1)})
     overlap = np.array([[len(a & b) / np.sqrt(len(a) * len(b)) for b in phrases] for a in phrases])
-    weights = np.exp([candidate.log_probability for candidate in candidates])
-    return candidates[int(np.argmax(overlap @ weights))] if candidates else Sentence()
+    return overlap @ np.exp(log_probabilities)

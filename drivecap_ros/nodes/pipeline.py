@@ -1,4 +1,4 @@
-"""The window, inference and overlay nodes in one process."""
+"""The window, inference, overlay and story nodes in one process."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from rclpy.node import Node
 
 from drivecap_ros.nodes.inference import InferenceNode
 from drivecap_ros.nodes.overlay import OverlayNode
+from drivecap_ros.nodes.story import StoryNode
 from drivecap_ros.nodes.window import WindowNode
 
 
 def pipeline_nodes(stack: ExitStack) -> list[Node]:
     """Windows go to the model by reference. It loads last, so that a bad parameter is reported at once."""
-    window, overlay = WindowNode(), OverlayNode(stack)
+    window, overlay, story = WindowNode(), OverlayNode(stack), StoryNode(stack)
     inference = InferenceNode(stack, subscribe=False)
     window.deliver = inference.submit
-    return [window, inference, overlay]
+    return [window, inference, overlay, story]

@@ -121,6 +121,10 @@ def _nodes(executable: str, stack: ExitStack) -> list[Any]:
         from drivecap_ros.nodes.speech import SpeechNode
 
         return [SpeechNode(stack)]
+    if executable == "story":
+        from drivecap_ros.nodes.story import StoryNode
+
+        return [StoryNode(stack)]
     if executable == "recorder":
         from drivecap_ros.nodes.recorder import RecorderNode
 

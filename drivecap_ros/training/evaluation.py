@@ -15,7 +15,8 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.sources.signals import read_signals
-from drivecap_ros.story.checkpoint import is_story
+from drivecap_ros.story.checkpoint import StoryCheckpoint, is_story
+from drivecap_ros.story.wording import TASK
 from drivecap_ros.training.bddx import read_segments
 from drivecap_ros.training.clips import CACHE_FOLDER
 from drivecap_ros.training.converted_evaluation import evaluate_converted
@@ -69,15 +70,30 @@ def _converted(folder: Path, settings: Settings) -> list[Table]:
     )
 
 
+def _stories(folder: Path, settings: Settings) -> list[Table]:
+    from drivecap_ros.training.story.bddx_scores import score_stories
+    from drivecap_ros.training.story.evaluation import evaluate_story
+
+    of_drives = StoryCheckpoint.open(settings.model).task.get("name") == TASK
+    if (
+        settings.detect
+        or settings.answers
+        or settings.split not in ((None, "val", "test") if of_drives else (None,))
+    ):
+        raise DrivecapError(
+            "a story model takes no --detect or --answers, and --split val or test only on BDD-X"
+        )
+    if of_drives:
+        runtime = Runtime(settings.backend, settings.precision)
+        return [score_stories(folder, settings.model, settings.split or "test", runtime)]
+    return evaluate_story(folder, settings.model)
+
+
 def evaluate(path: Path, settings: Settings) -> list[Table]:
     if not path.exists():
         raise DrivecapError(f"{path}: no such file or folder")
     if is_story(settings.model):
-        from drivecap_ros.training.story.evaluation import evaluate_story
-
-        if settings.split or settings.detect or settings.answers:
-            raise DrivecapError("--split, --detect and --answers do not apply to a story model")
-        return evaluate_story(path, settings.model)
+        return _stories(path, settings)
     if bags_in(path):
         return _converted(path, settings)
     if settings.detect or settings.answers:

@@ -12,6 +12,7 @@ RELEASED = {
     "DrivingCaption": "RIHS01_4717b10f472b1298907fd2f5958e5810646d8c9a08dbd84ce74eac153b1585ba",
     "Evidence": "RIHS01_5855e952ad9a449b91d55a344c466ed39a05f165761e19a816067d4d7d5dca3c",
     "PredictedControl": "RIHS01_9b01622a3530c1d276f549825f309cf79cebfb496e346806cccfac9534bdd84b",
+    "StorySentence": "RIHS01_e47b3c7f77ded391c7dddb873a5dad45ddb3bad1af9391d5e72cfc5a8b4e8489",
     "Window": "RIHS01_480e3c6e3f2b8c94e2d391de3226384039bcd846cd021540fda2a9402eddb18b",
     "WindowSpec": "RIHS01_1e6a450d2774a21d838618290e1cea7374d4b375f7ef91bbd7fce7f6ffbe18f6",
 }

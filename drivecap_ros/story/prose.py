@@ -1,0 +1,39 @@
+"""Turns sentences that each stand alone into a paragraph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from drivecap_ros.captioning.lexicon import Claim, read_narration
+from drivecap_ros.story.phrases import SUBJECT, Saying, steps_of
+
+_RECENT_SECONDS = 8.0  # a car that was last spoken of longer ago is named again
+_PRONOUNS = 2  # in a row
+
+
+class Line(NamedTuple):
+    start: float
+    end: float
+    saying: Saying
+
+
+def prose(lines: Sequence[Line]) -> Iterator[tuple[float, float, str]]:
+    """The sentences of one chapter, with their spans."""
+    pronouns = 0
+    for before, (start, end, (narration, reasoning)) in zip([None, *lines], lines, strict=False):
+        verb = narration.removeprefix(SUBJECT)
+        standing = Claim.STOPPED in read_narration(narration)
+        if before and standing and steps_of(before.saying.narration)[-1] & {Claim.STOPPING, Claim.STOPPED}:
+            verb = "remains stopped" if start == before.end else verb
+        # After "because the car in front is slowing down", nobody would know which car "it" is.
+        clear = before and start - before.start < _RECENT_SECONDS and SUBJECT not in before.saying.reasoning
+        pronouns = pronouns + 1 if clear and pronouns < _PRONOUNS else 0
+        subject = (
+            "The car"
+            if not pronouns
+            else "It"
+            if pronouns == 1 or standing or " then " in verb
+            else "Then it"
+        )
+        yield start, end, f"{subject} {Saying(verb, reasoning).text}."
