@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from drivecap_ros.captioning.decoding import Sentence, mean_probability
+from drivecap_ros.captioning.confidence import confidence
+from drivecap_ros.captioning.decoding import Sentence
 from drivecap_ros.captioning.narrator import Narrator
 from drivecap_ros.captioning.steadiness import SteadyText
 from drivecap_ros.captioning.support import Situation, kinds_cited, motion_facts
@@ -77,8 +78,9 @@ class GroundedCaptioner:
 
 def situation_in(scene: Scene, motion: Motion | None) -> Situation:
     if motion is None:
-        return Situation(scene.apparent, motion_facts(scene.apparent), scene.evidence)
-    return replace(Situation.of(kinematics.states(motion)[-1]), evidence=scene.evidence)
+        return Situation(scene.apparent, motion_facts(scene.apparent), scene.evidence, scene.doubt)
+    state = kinematics.states(motion)[-1]
+    return replace(Situation.of(state), evidence=scene.evidence, doubt=kinematics.doubt(motion, state.action))
 
 
 def _caption(
@@ -91,6 +93,6 @@ def _caption(
     narration, reasoning = sentences
     kinds = kinds_cited(reasoning.text)
     cited = tuple(seen for seen in situation.evidence if seen.kind in kinds)
-    confidence = mean_probability(*sentences) * min((seen.score for seen in cited), default=1.0)
+    chance = confidence(situation, motion, cited) if narration.text else 0.0
     speed = None if motion is None else float(motion.speed[-1])
-    return Caption(t, situation.action, narration.text, reasoning.text, confidence, cited, control, speed)
+    return Caption(t, situation.action, narration.text, reasoning.text, chance, cited, control, speed)

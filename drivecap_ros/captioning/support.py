@@ -107,6 +107,8 @@ class Situation:
     action: Action
     motion: Claims
     evidence: tuple[Evidence, ...] = ()
+    doubt: float = 0.0
+    """In the action, from 0 to 1."""
 
     @classmethod
     def of(cls, state: State) -> Situation:

@@ -13,7 +13,12 @@ STOPPED_SPEED = 0.3, 0.5
 SPEED_CHANGE = 0.45, 0.25  # m/s^2
 TURN_RATE = 0.11, 0.06  # rad/s
 TURN_CURVATURE = 1 / 45, 1 / 80  # wider arcs are bends in the road
+_CORNER_CURVATURE = 1 / 30  # a wider arc is no turn until it has gone on for more than a swerve
+SWERVE, SWERVE_SECONDS = 0.26, 3.0  # rad: a change of lane, or a correction
 _TURN_SPEED = 0.7  # below this a satellite course is noise
+_LOOK_SECONDS, _GLANCE_SECONDS = 1.0, 0.4
+_SPARSE_SECONDS = 0.3  # between readings; beyond it, noise cannot be told from driving
+_SPEED_ERROR = 0.1  # what averaging should leave of the noise
 _TICK = 0.1
 
 
@@ -33,23 +38,59 @@ def _trailing_mean(t: Series, values: Series, start: Series, end: Series) -> Ser
     return np.divide(swept, end - start, out=np.interp(end, t, values), where=end - start > 1e-6)
 
 
-def _trailing_rate(t: Series, values: Series, at: Series, seconds: float) -> Series:
-    """Slope between the means of the two halves of the last `seconds`, which averages noise away."""
+def interval(t: Series) -> float:
+    """The usual seconds between readings."""
+    return float(np.median(np.diff(t))) if len(t) > 1 else 1.0
+
+
+def _noise(t: Series, values: Series) -> float:
+    """One reading's standard deviation, from how far each lies off the line between its neighbours."""
+    if len(t) < 5 or interval(t) > _SPARSE_SECONDS:
+        return 0.0
+    expected = values[:-2] + (values[2:] - values[:-2]) * (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
+    return 1.2 * float(np.median(abs(values[1:-1] - expected)))  # the factor is exact for normal noise
+
+
+def _trailing_rate(t: Series, values: Series, at: Series, seconds: float, least: float) -> Series:
+    """Slope between the means of the two halves of the last `seconds`, or 0 if noise could explain it.
+
+    It looks further back if the readings are too sparse or too noisy to show a slope of `least`.
+    """
+    gap = interval(t)
+    scatter = 2 * _noise(t, values) * gap**0.5
+    seconds = max(seconds, min(1.5 * gap, 2.0), min((6 * scatter / least) ** (2 / 3), 3.0))
     start = np.maximum(at - seconds, t[0])
     middle = (start + at) / 2
     rise = _trailing_mean(t, values, middle, at) - _trailing_mean(t, values, start, middle)
+    rise[abs(rise) * np.sqrt(at - start) < 2 * scatter] = 0
     # A short history is mostly noise: it is treated as if it were half as long as asked.
     return rise / np.maximum(at - middle, seconds / 4)
 
 
-def _next_action(previous: Action, speed: float, acceleration: float, yaw_rate: float) -> Action:
+def _measures(motion: Motion, at: Series, seconds: float) -> list[list[float]]:
+    """For each time, counted back from the newest reading: speed, acceleration, yaw rate and angle turned."""
+    t = motion.t - motion.t[-1]
+    heading = np.zeros(len(t)) if motion.heading is None else motion.heading
+    noise = _noise(t, motion.speed)
+    span = np.clip(interval(t) * (noise / _SPEED_ERROR) ** 2, _TICK, 1.0)
+    speed = _trailing_mean(t, motion.speed, np.maximum(at - span, t[0]), at)
+    # A speed without a sign never averages to 0, however still the car stands.
+    speed = np.sign(speed) * np.sqrt(np.maximum(speed**2 - (2 * noise) ** 2, 0))
+    acceleration = _trailing_rate(t, motion.speed, at, seconds, SPEED_CHANGE[0])
+    yaw_rate = _trailing_rate(t, heading, at, seconds, TURN_RATE[0])
+    turned = np.interp(at, t, heading) - np.interp(at - SWERVE_SECONDS, t, heading)
+    return np.stack([speed, acceleration, yaw_rate, turned], 1).tolist()
+
+
+def _next_action(previous: Action, speed: float, acceleration: float, yaw_rate: float, turned: float) -> Action:
     if abs(speed) < STOPPED_SPEED[previous is Action.STOPPED]:
         return Action.STOPPED
     if speed < 0:
         return Action.REVERSING
     turn = Action.TURN_LEFT if yaw_rate > 0 else Action.TURN_RIGHT
     held = previous is turn
-    if speed > _TURN_SPEED and abs(yaw_rate) > max(TURN_RATE[held], speed * TURN_CURVATURE[held]):
+    swerve = not held and abs(yaw_rate) < speed * _CORNER_CURVATURE and turned * np.sign(yaw_rate) < SWERVE
+    if speed > _TURN_SPEED and abs(yaw_rate) > max(TURN_RATE[held], speed * TURN_CURVATURE[held]) and not swerve:
         return turn
     change = Action.ACCELERATING if acceleration > 0 else Action.SLOWING
     # At walking pace even a slight change of speed is a start or a stop.
@@ -59,18 +100,32 @@ def _next_action(previous: Action, speed: float, acceleration: float, yaw_rate: 
 
 def states(motion: Motion) -> list[State]:
     """The state ten times a second, up to the newest reading."""
-    t = motion.t - motion.t[-1]
-    ticks = -_TICK * np.arange(int(-t[0] / _TICK + 1e-3) + 1)[::-1]
-    # Sparse readings need a longer look back to tell a trend from one bad fix.
-    seconds = float(np.clip(1.5 * np.median(np.diff(t)), 1.0, 2.0)) if len(t) > 1 else 1.0
-    speeds = _trailing_mean(t, motion.speed, np.maximum(ticks - _TICK, t[0]), ticks)
-    accelerations = _trailing_rate(t, motion.speed, ticks, seconds)
-    yaw_rates = 0 * ticks if motion.heading is None else _trailing_rate(t, motion.heading, ticks, seconds)
+    ticks = -_TICK * np.arange(int((motion.t[-1] - motion.t[0]) / _TICK + 1e-3) + 1)[::-1]
     action, history = Action.UNKNOWN, []
-    for speed, acceleration, yaw_rate in np.stack([speeds, accelerations, yaw_rates], 1).tolist():
-        action = _next_action(action, speed, acceleration, yaw_rate)
+    for speed, acceleration, *turning in _measures(motion, ticks, _LOOK_SECONDS):
+        action = _next_action(action, speed, acceleration, *turning)
         history.append(State(action, speed, acceleration))
     return history
+
+
+def steering(motion: Motion) -> float:
+    """The yaw rate, over as short a time as the readings allow."""
+    speed, _, yaw_rate, _ = _measures(motion, np.zeros(1), _GLANCE_SECONDS)[0]
+    return yaw_rate if abs(speed) > _TURN_SPEED else 0.0
+
+
+def doubt(motion: Motion, action: Action) -> float:
+    """The share of other fair readings that give another action: with a shorter look, or other thresholds."""
+    return float(
+        np.mean(
+            [
+                _next_action(action, speed, *(gain * value for value in changes)) is not action
+                for seconds in (_GLANCE_SECONDS, _LOOK_SECONDS)
+                for speed, *changes in _measures(motion, np.zeros(1), seconds)
+                for gain in (0.6, 1.0, 1.6)
+            ]
+        )
+    )
 
 
 def join(earlier: Motion | None, later: Motion) -> Motion:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
+import numpy as np
+
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Trend
 from drivecap_ros.perception.boxes import centre, inside, overlap, shared_area, size
 from drivecap_ros.perception.detector import Detection, Thing
@@ -17,6 +19,7 @@ from drivecap_ros.perception.lights import BATCH, CLASSES, COLOURS, LightReader
 _HOUSING, _SIGN = 1.0, 0.75  # metres
 _SURE = 0.8, 0.5  # of a colour, to take it up and to keep it
 _LIKELY = 0.65, 0.3  # the same, times the detector's score
+_HALT = Kind.RED_LIGHT, Kind.YELLOW_LIGHT
 _CHANGED_SECONDS = 4.0
 _AT_THE_LINE_SECONDS = 8.0
 
@@ -45,8 +48,10 @@ class Lights:
         lit = self._lit(image, detections, ego)
         winner = _vote(lit)
         self._known, colour = (winner.found, winner.evidence.kind) if winner else (self._known, None)
+        # Red is what follows yellow, so it need not prove itself.
+        expected = colour is Kind.RED_LIGHT and self._latches[Kind.YELLOW_LIGHT].value is not None
         for kind, latch in self._latches.items():
-            latch.update(t, winner.evidence if winner and kind is colour else None)
+            latch.update(t, winner.evidence if winner and kind is colour else None, expected)
         replaced = colour is not None and self._latches[colour].value is not None
         # A wrong "red" is the worst thing to say, so it is not held over any sight of green.
         green = any(light.evidence.kind is Kind.GREEN_LIGHT for light in lit)
@@ -66,8 +71,8 @@ class Lights:
         lit: list[_Lit] = []
         readings = self._reader.read(image, [light.box for light in lights])
         for light, chances, looseness in zip(lights, *readings, strict=True):
-            colour, sure = COLOURS[chances[: len(COLOURS)].argmax()], float(chances[: len(COLOURS)].max())
-            held = self._latches[colour].value is not None
+            colour, sure = _colour(chances)
+            held = any(self._latches[kind].value for kind in (_HALT if colour in _HALT else (colour,)))
             distance, aside = _place(light, _HOUSING * looseness, ego)
             near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 11
             # We meet our own red light ahead. One first seen far to the side is for walkers or another road.
@@ -90,6 +95,14 @@ class Lights:
             self._changed_at = t
         self._shown, self._shown_at = light.kind, t
         return replace(light, trend=Trend.CHANGED) if t - self._changed_at < _CHANGED_SECONDS else light
+
+
+def _colour(chances: np.ndarray) -> tuple[Kind, float]:
+    """A light's colour, and how sure it is. Cameras make red lamps orange, and red is lit far longer."""
+    red, yellow, green = chances[: len(COLOURS)].tolist()
+    if green > red + yellow:
+        return Kind.GREEN_LIGHT, green
+    return Kind.YELLOW_LIGHT if yellow > 3 * red else Kind.RED_LIGHT, red + yellow
 
 
 def _place(found: Detection, metres: float, ego: Ego) -> tuple[float, float]:

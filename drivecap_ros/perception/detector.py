@@ -87,14 +87,22 @@ class Detector:
         if not images:
             return []
         pixels = np.zeros(self._shape, np.uint8)
+        flips = [_is_brighter_on_the_right(image) for image in images]
         for row, image in enumerate(images):
-            pixels[row] = _fitted(image, *field_of_view(image.shape[1], image.shape[0]))
+            pixels[row] = _fitted(image, flips[row])
         scores, boxes = (np.split(output, len(pixels)) for output in self._run(pixels))
-        return list(map(_detections, images, scores, boxes))
+        return list(map(_detections, images, flips, scores, boxes))
 
 
-def _detections(image: Image, scores: np.ndarray, boxes: np.ndarray) -> list[Detection]:
+def _is_brighter_on_the_right(image: Image) -> bool:
+    """The network sees other things in a mirror image, so it is always shown the brighter side on the left."""
+    rows, half = image[::8], image.shape[1] // 2
+    return bool(rows[:, -half:].sum() > rows[:, :half].sum())
+
+
+def _detections(image: Image, flipped: bool, scores: np.ndarray, boxes: np.ndarray) -> list[Detection]:
     height, width = image.shape[:2]
+    boxes = np.hstack([1 - boxes[:, :1], boxes[:, 1:]]) if flipped else boxes
     left, top, columns, rows = field_of_view(width, height)
     corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1)
     corners = ((corners * ([columns, rows] * 2) + [left, top] * 2) / ([width, height] * 2)).clip(0, 1)
@@ -108,9 +116,11 @@ def _detections(image: Image, scores: np.ndarray, boxes: np.ndarray) -> list[Det
     return found
 
 
-def _fitted(image: Image, left: int, top: int, columns: int, rows: int) -> Image:
+def _fitted(image: Image, flip: bool) -> Image:
     """The field of view at the detector's size. It is never stretched, which would hide lights."""
+    left, top, columns, rows = field_of_view(image.shape[1], image.shape[0])
     part = image[top : top + rows, max(0, left) : left + columns]
+    part = np.asarray(cv2.flip(part, 1)) if flip else part
     pad = min(round(max(0, -left) * WIDTH / columns), WIDTH // 2 - 1)
     size = WIDTH - 2 * pad, HEIGHT
     if rows > 2 * HEIGHT:  # bilinear alone would skip pixels, and area averaging is slow unless it halves

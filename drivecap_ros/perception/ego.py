@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import cv2
 import numpy as np
 
 from drivecap_ros.drive import kinematics
-from drivecap_ros.drive.types import Action, Box, Motion, Window
+from drivecap_ros.drive.types import Action, Box, Window
 from drivecap_ros.perception.boxes import centre, size
 from drivecap_ros.perception.flow import Flow, Texture
 
 FOCAL = 0.65
 """The assumed focal length over the long side (75 degrees). It scales distances ahead, not sideways."""
 _TOWN_SPEED = 9.0  # assumed when the video shows only that we move
+_SCENERY = 30.0  # metres to the typical corner that flow follows
 _TURN_RATE = 0.13, 0.07  # rad/s, to enter a turn and to stay in it
 _STRAIGHT = 0.025  # rad/s
 _FORWARD = Action.MOVING, Action.TURN_LEFT, Action.TURN_RIGHT
 _SWITCH_SECONDS = 0.35
 _BLIND_SECONDS = 2.0
+_LASTING_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Ego:
     horizon: float = 0.5
     """With `ahead`, the vanishing point of a straight road, as fractions of the image."""
     horizon_doubt: float = 0.1
+    slower: float = 0.0
+    """How far below an assumed `speed` we may be, going by how fast the scenery spreads."""
+    doubt: float = 0.0
+    """In an `action` from the video: 1 if the newest look gave another one, or none."""
 
     @property
     def focal(self) -> float:
@@ -65,19 +73,20 @@ class Ego:
 class EgoEstimator:
     def __init__(self) -> None:
         self._textures: deque[Texture] = deque()
+        self._lasting: np.ndarray | None = None  # a running mean of the textures
         self._foci: deque[tuple[float, float]] = deque(maxlen=150)
         self._action = self._proposed = Action.UNKNOWN
         self._proposed_at = self._confirmed_at = self._looked_at = -np.inf
-        self._pan = 0.0
+        self._pan = self._growth = 0.0
 
     def update(self, window: Window, movers: Sequence[Box]) -> Ego:
         """`movers` are boxes whose motion says nothing about ours."""
         height, width = window.frames[-1].image.shape[:2]
         aspect = height / width
-        flow, verdict = None, Action.UNKNOWN
+        flow, verdict, slower, doubt = None, Action.UNKNOWN, 0.0, 0.0
         if window.motion is not None:
             state = kinematics.states(window.motion)[-1]
-            action, speed, yaw_rate = state.action, abs(state.speed), _yaw_rate(window.motion)
+            action, speed, yaw_rate = state.action, abs(state.speed), kinematics.steering(window.motion)
             # With signals, flow only finds the vanishing point, which needs few looks once it is known.
             due = len(self._foci) < 10 or window.t - self._looked_at > 2.0
             if due and speed > 1 and abs(yaw_rate) < _STRAIGHT:
@@ -86,23 +95,27 @@ class EgoEstimator:
             flow, verdict = self._look(window, movers)
             if flow is not None and verdict is not Action.UNKNOWN:
                 self._pan = 0.0 if verdict is Action.STOPPED else flow.pan()
+                self._growth = max(0.0, flow.growth())
             yaw_rate = self._pan / (FOCAL * max(1.0, aspect))
-            action = self._steady(window.t, self._with_turn(verdict, yaw_rate))
+            seen = self._with_turn(verdict, yaw_rate)
+            action = self._steady(window.t, seen)
             speed = 0.0 if action is Action.STOPPED else _TOWN_SPEED / (1 + 4 * abs(yaw_rate))
+            slower, doubt = max(0.0, speed - _SCENERY * self._growth), float(seen is not action)
         if flow is not None and verdict is Action.MOVING and abs(yaw_rate) < _STRAIGHT:
             focus = flow.focus()
             if focus is not None and abs(focus[0] - 0.5) < 0.2 and abs(focus[1] / aspect - 0.5) < 0.3:
                 self._foci.append((float(focus[0]), float(focus[1] / aspect)))
         # The middle of the image counts as one measurement, so that a single bad one cannot decide.
         ahead, horizon = (median(axis) for axis in zip((0.5, 0.5), *self._foci, strict=True))
-        doubt = 0.1 if len(self._foci) < 3 else 0.01
-        return Ego(action, speed, window.motion is not None, yaw_rate, aspect, ahead, horizon, doubt)
+        measured, slack = window.motion is not None, 0.1 if len(self._foci) < 3 else 0.01
+        return Ego(action, speed, measured, yaw_rate, aspect, ahead, horizon, slack, slower, doubt)
 
     def _look(self, window: Window, movers: Sequence[Box]) -> tuple[Flow | None, Action]:
         first, last = window.frames[0], window.frames[-1]
         now, earlier, self._looked_at = Texture.of(last), self._textures, window.t
         while earlier and (earlier[0].t < now.t - 1.1 or earlier[0].pixels.shape != now.pixels.shape):
             earlier.popleft()
+        self._lasting = self._lasting if earlier else None
         flow, verdict = None, Action.UNKNOWN
         if first.t < last.t and first.image.shape == last.image.shape:
             before = next((texture for texture in earlier if texture.t == first.t), None) or Texture.of(first)
@@ -114,6 +127,15 @@ class EgoEstimator:
             longer = Flow.between(older[-1], now, movers)
             if longer.verdict() is not Action.UNKNOWN or np.array_equal(before.pixels, now.pixels):
                 flow, verdict = longer, longer.verdict()
+        if verdict is Action.STOPPED and self._lasting is not None and window.motion is None:
+            # Drops and dirt on the glass never move, and can hold every corner. What lies behind them shows
+            # once everything lasting is taken away.
+            behind = Flow.between(before.without(self._lasting), now.without(self._lasting), movers)
+            if behind.spreads(on_both_sides=True):
+                flow, verdict = behind, Action.MOVING
+        fresh = 1 - math.exp((earlier[-1].t - now.t) / _LASTING_SECONDS) if earlier else 1.0
+        lasting = now.pixels if self._lasting is None else self._lasting
+        self._lasting = cv2.addWeighted(lasting, 1 - fresh, now.pixels, fresh, 0)
         earlier.append(now)
         return flow, verdict
 
@@ -138,12 +160,3 @@ class EgoEstimator:
             self._action = seen
         self._confirmed_at = t
         return self._action
-
-
-def _yaw_rate(motion: Motion) -> float:
-    if motion.heading is None or abs(motion.speed[-1]) < 0.7:  # slower than this, a satellite course is noise
-        return 0.0
-    start = max(motion.t[0], motion.t[-1] - 0.5)
-    return float(
-        (motion.heading[-1] - np.interp(start, motion.t, motion.heading)) / max(motion.t[-1] - start, 0.1)
-    )

@@ -34,6 +34,9 @@ class Texture:
         grey = cv2.resize(doubled, (_WIDTH, rows), interpolation=cv2.INTER_AREA)
         return cls(frame.t, cv2.addWeighted(grey, 1.5, cv2.blur(grey, (21, 21)), -1.5, 128))
 
+    def without(self, layer: np.ndarray) -> Texture:
+        return Texture(self.t, cv2.addWeighted(self.pixels, 1, layer, -1, 128))
+
 
 @dataclass(frozen=True)
 class Flow:
@@ -73,42 +76,57 @@ class Flow:
         far = (abs(gap) > 0.15) & (earlier != 0)
         return np.asarray(np.log(gap[far] / earlier[far]))
 
+    def growth(self) -> float:
+        """Of the scenery, per second: our speed over its distance."""
+        return float(np.median(self._pair_change.real)) / self.seconds if len(self._pair_change) else 0.0
+
     def pan(self) -> float:
         """Sideways speed of the scenery ahead, in widths per second, positive to the right."""
         off_centre = self.points[:, 0] - 0.5
         ahead = abs(off_centre) < 0.25
         if ahead.sum() < _FEWEST or not len(self._pair_change):
             return 0.0
-        spread = np.median(self._pair_change.real) * off_centre[ahead]
+        spread = self.growth() * self.seconds * off_centre[ahead]
         return float(np.median(self.steps[ahead, 0] - spread) / self.seconds)
+
+    @cached_property
+    def _unshaken(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's offset from the middle, and its step without the camera's shake and roll."""
+        offsets = self.points - [0.5, np.median(self.points[:, 1])]
+        steps = self.steps - np.median(self._pair_change.imag) * offsets[:, ::-1] * [-1, 1]
+        return offsets, steps - np.median(steps, axis=0)
+
+    @property
+    def _least(self) -> float:
+        """The smallest growth that counts."""
+        return max(_GROWTH * self.seconds, 3 * _NOISE)
+
+    def spreads(self, sign: int = 1, on_both_sides: bool = False) -> bool:
+        """Whether the scenery spreads, or with a `sign` of -1 shrinks."""
+        if len(self.points) < _FEWEST or len(self._pair_change) < _FEWEST:
+            return False
+        share, rest = (np.mean(way * self._pair_change.real > self._least) for way in (sign, -sign))
+        offsets, steps = self._unshaken
+        # Passing traffic moves one side of the picture, or both the same way. Only driving spreads both,
+        # which shows even when drops on the windscreen hold most of the points still.
+        sides, outward = (offsets[:, 0] < -0.1, offsets[:, 0] > 0.1), steps[:, 0] * np.sign(offsets[:, 0])
+        along, against = sign * outward > 2 * _NOISE, sign * outward < -2 * _NOISE
+        both = all(along[side].sum() > max(0.08 * side.sum() + 1, 3 * against[side].sum()) for side in sides)
+        return bool(share > 2.5 * rest and share > (0.15 if both else 0.75) and (both or not on_both_sides))
 
     def verdict(self) -> Action:
         """STOPPED, MOVING, REVERSING or UNKNOWN."""
         if len(self.points) < _FEWEST or len(self._pair_change) < _FEWEST:
             return Action.UNKNOWN
-        least = max(_GROWTH * self.seconds, 3 * _NOISE)
-        parting, nearing = np.mean(self._pair_change.real > least), np.mean(self._pair_change.real < -least)
-        offsets = self.points - [0.5, np.median(self.points[:, 1])]
-        steps = self.steps - np.median(self._pair_change.imag) * offsets[:, ::-1] * [-1, 1]
-        steps -= np.median(steps, axis=0)  # what is left is not the camera shaking
-        # Passing traffic moves one side of the picture, or both the same way. Only driving spreads both,
-        # which shows even when drops on the windscreen hold most of the points still.
-        sides, outward = (offsets[:, 0] < -0.1, offsets[:, 0] > 0.1), steps[:, 0] * np.sign(offsets[:, 0])
-        for action, sign, share, rest in (
-            (Action.MOVING, 1, parting, nearing),
-            (Action.REVERSING, -1, nearing, parting),
-        ):
-            along, against = sign * outward > 2 * _NOISE, sign * outward < -2 * _NOISE
-            both = all(
-                along[side].sum() > max(0.08 * side.sum() + 1, 3 * against[side].sum()) for side in sides
-            )
-            if share > 2.5 * rest and share > (0.15 if both else 0.75):
-                return action
+        if self.spreads():
+            return Action.MOVING
+        if self.spreads(-1):
+            return Action.REVERSING
         pan = self.pan()
         if abs(pan) > _PAN and np.mean(self.steps[:, 0] / self.seconds / pan > 0.3) > 0.8:
             return Action.MOVING
         # Lost points count against standing still: at speed, only the far distance can be followed.
-        still = np.hypot(*steps.T) < max(2.5 * _NOISE, 0.4 * least)
+        still = np.hypot(*self._unshaken[1].T) < max(2.5 * _NOISE, 0.4 * self._least)
         return Action.STOPPED if still.sum() >= max(_FEWEST, 0.55 * self.tried) else Action.UNKNOWN
 
     def focus(self) -> np.ndarray | None:

@@ -22,14 +22,14 @@ class Latch:
         self._updated = self._first = self._last = -math.inf
         self.value: Evidence | None = None
 
-    def update(self, t: float, seen: Evidence | None) -> Evidence | None:
+    def update(self, t: float, seen: Evidence | None, expected: bool = False) -> Evidence | None:
         # With no recent look to compare against, as in the first window, one sighting has to do.
         unwatched, lapsed = t - self._updated > self._hold, t - self._last > self._hold
         self._updated = t
         self.value = None if lapsed or self.value is None else replace(self.value, box=None)
         if seen is not None:
             self._first, self._last = t if lapsed else self._first, t
-            if unwatched or self.value is not None or t - self._first >= self._confirm:
+            if unwatched or expected or self.value is not None or t - self._first >= self._confirm:
                 self.value = seen
         return self.value
 

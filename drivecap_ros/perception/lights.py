@@ -66,9 +66,11 @@ class LightReader:
         """Probabilities (boxes, CLASSES), and how many times longer each box is than the thing in it."""
         chances, looseness = np.zeros((len(boxes), len(CLASSES))), np.ones(len(boxes))
         batch = np.zeros((BATCH, CROP, CROP, 3), np.uint8)
-        for start in range(0, len(boxes), BATCH):
-            some = boxes[start : start + BATCH]
-            batch[: len(some)] = [crop(image, box) for box in some]
+        # Each crop is also read in a mirror, so that left and right count alike.
+        for start in range(0, len(boxes), BATCH // 2):
+            some = np.array([crop(image, box) for box in boxes[start : start + BATCH // 2]])
+            count = len(some)
+            batch[:count], batch[count : 2 * count] = some, some[:, :, ::-1]
             for result, logs in zip((chances, looseness), self._run(batch), strict=True):
-                result[start : start + BATCH] = np.exp(logs[: len(some)])
+                result[start : start + count] = (np.exp(logs[:count]) + np.exp(logs[count : 2 * count])) / 2
         return chances, looseness

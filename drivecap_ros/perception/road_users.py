@@ -15,6 +15,8 @@ from drivecap_ros.perception.tracking import Track, Tracker
 _LANE = 1.2, 1.8
 _WALKWAY = 1.6, 2.3
 _CROSSING = 5.5  # someone walking across the road matters this far to the side
+_SQUARELY = 0.9
+_CLEAR = 35.0  # metres that must be free, however slowly we drive
 _QUEUE_SPEED = 4.0
 
 
@@ -47,7 +49,7 @@ class RoadUsers:
             is_person = track.last.detection.thing is Thing.PERSON
             if kind := _judge_person(track, wheels, ego) if is_person else _judge_vehicle(track, ego):
                 candidates[kind].append(track)
-        obstacle = next((track for track in tracks if track.in_path and _obstructs(track, ego)), None)
+        obstacle = next((track for track in tracks if _obstructs(track, ego)), None)
         self._obstacle.update(t, _evidence(Kind.LEAD_VEHICLE, obstacle))
         nearest = {
             kind: min(some, key=lambda k: k.last.distance, default=None) for kind, some in candidates.items()
@@ -80,14 +82,18 @@ def _halting(ego: Ego) -> bool:
 
 def _keeps_pace(track: Track, ego: Ego) -> bool:
     """Whether it travels our way, about as fast as we do or faster."""
-    return track.seconds > 0.9 and track.closing_speed < min(0.3 * ego.speed, ego.speed - 1.5)
+    speed = ego.speed - ego.slower
+    return track.seconds > 0.9 and track.closing_speed < min(0.3 * speed, speed - 1.5)
 
 
 def _obstructs(track: Track, ego: Ego) -> bool:
-    """Far ahead, the path is too uncertain to call a car that we are passing an obstacle."""
-    distance = track.last.distance
-    stays = track.growth < 0.25 and distance < 0.6 * _reach(ego, held=False)
-    return track.last.detection.score > 0.9 and (stays or distance < 8 + ego.speed)
+    """Whether it spoils a clear road, which it does from further off than it explains our speed."""
+    last = track.last
+    if last.detection.score < 0.9 or last.distance > max(_CLEAR, 0.6 * _reach(ego, held=False)):
+        return False
+    # Far ahead, only what is squarely in our way can be told from a car parked beside it.
+    near = last.detection.thing is Thing.PERSON or last.distance < 8 + ego.speed
+    return abs(_off_path(track, ego)) < _SQUARELY or (track.in_path and near)
 
 
 def _is_crossing(track: Track, ego: Ego) -> bool:
@@ -105,7 +111,9 @@ def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     last, paced = track.last, _keeps_pace(track, ego)
     crossing = _is_crossing(track, ego)
     # Nothing can be told in a standing queue, nor so far away that boxes stop shrinking.
-    if track.seconds > 0.9 and (paced or ego.speed > 2) and last.distance < 35:
+    # A car that is leaving the view is cut off, so its box stops growing too.
+    whole = abs(last.right) < 0.3 * last.distance
+    if track.seconds > 0.9 and (paced or ego.speed - ego.slower > 2) and last.distance < 35 and whole:
         track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not crossing else -0.5)))
     # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
     likely = _halting(ego) or paced or track.drives

@@ -31,6 +31,8 @@ class Scene:
     """At most one of each kind."""
     apparent: Action
     """From the video; UNKNOWN when the window has motion or the video does not tell."""
+    doubt: float = 0.0
+    """In `apparent`, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Perception:
             t, Evidence(Kind.CLEAR_ROAD, _CLEAR_SCORE) if usable and not blocked else None
         )
         evidence = tuple(seen for seen in (light, sign, *users, clear) if seen)
-        return Scene(evidence, Action.UNKNOWN if ego.measured else ego.action)
+        return Scene(evidence, Action.UNKNOWN if ego.measured else ego.action, ego.doubt)
 
 
 def _sample(image: Image) -> np.ndarray:

@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
-
-import numpy as np
+from statistics import linear_regression
 
 from drivecap_ros.drive.types import Trend
 from drivecap_ros.perception.boxes import centre
@@ -88,22 +87,31 @@ class Track:
         clear = self.seconds > 0.35 and abs(growth) > _GROWTH[trend is self.trend] + jitter
         self.trend = trend if clear else Trend.NONE
 
-    def mismatch(self, sighting: Sighting) -> float:
-        """Below 1 if the sighting may be this road user."""
+    def mismatch(self, sighting: Sighting, speed: float) -> float:
+        """Below 1 if the sighting may be this road user: going on as it was, or standing as we drive by.
+
+        Without the second, each car in a parked row is taken for the one before, which seems to keep pace.
+        """
         last, elapsed = self.last, sighting.t - self.last.t
         if sighting.detection.thing is not last.detection.thing:
             return math.inf
-        expected = last.bearing + self._slope([seen.bearing for seen in self.sightings]) * min(
-            elapsed, self.seconds
+
+        def miss(shift: float, scale: float) -> float:
+            metres = (sighting.bearing - last.bearing - shift) / max(last.scale, sighting.scale)
+            resized = math.log(sighting.scale / scale)
+            return math.hypot(metres / (0.8 + 2 * elapsed), resized / (0.3 + 0.7 * elapsed))
+
+        known = min(elapsed, self.seconds)
+        drift = self._slope([seen.bearing for seen in self.sightings]) * known
+        nearer = last.scale / max(1 - speed * elapsed / last.distance, 0.3)
+        return min(
+            miss(drift, last.scale * math.exp(self.growth * known)),
+            miss(last.right * (nearer - last.scale), nearer),
         )
-        metres = abs(sighting.bearing - expected) / max(last.scale, sighting.scale)
-        resized = abs(math.log(sighting.scale / last.scale))
-        return math.hypot(metres / (0.8 + 2 * elapsed), resized / (0.3 + 0.7 * elapsed))
 
     def _slope(self, values: Sequence[float]) -> float:
-        times = np.array([seen.t - self.last.t for seen in self.sightings], float)
-        times -= times.mean()
-        return float(times @ values / (times @ times)) if times.any() else 0.0
+        times = [seen.t - self.last.t for seen in self.sightings]
+        return linear_regression(times, values).slope if self.seconds else 0.0
 
 
 def _scale(detection: Detection, ego: Ego) -> float:
@@ -131,7 +139,7 @@ class Tracker:
             sightings.append(
                 Sighting(t, found, scale, *ego.place(found.box, scale), centre(found.box)[0] - self._panned)
             )
-        pairs = [(k.mismatch(s), i, k) for k, (i, s) in product(self._tracks, enumerate(sightings))]
+        pairs = [(k.mismatch(s, ego.speed), i, k) for k, (i, s) in product(self._tracks, enumerate(sightings))]
         matched: dict[int, Track] = {}
         for mismatch, index, track in sorted(pairs, key=lambda pair: pair[0]):
             if mismatch < 1 and index not in matched and track not in matched.values():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drivecap_ros.drive.kinematics import join, states
+from drivecap_ros.drive.kinematics import doubt, join, states, steering
 from drivecap_ros.drive.types import Action, Motion
 
 
@@ -42,6 +42,49 @@ def test_noise_does_not_make_a_steady_drive_flicker(seed):
     steady = motion(15, rate=20)
     noisy = Motion(steady.t, steady.speed + np.random.default_rng(seed).normal(0, 0.1, len(steady.t)))
     assert {state.action for state in states(noisy)[10:]} == {Action.CRUISING}
+
+
+def noisy(clean, seed):
+    speed, heading = np.random.default_rng(seed).normal([clean.speed, clean.heading], [[0.3], [0.035]])
+    return Motion(clean.t, abs(speed), heading)
+
+
+@pytest.mark.parametrize(
+    ("clean", "action"),
+    [
+        (motion(0), Action.STOPPED),
+        (motion(12), Action.CRUISING),
+        (motion(6, -1), Action.SLOWING),
+        (motion(5, 0, 0.3), Action.TURN_LEFT),
+    ],
+)
+def test_noisy_readings_are_averaged_for_longer(clean, action):
+    assert sum(states(noisy(clean, seed))[-1].action is action for seed in range(40)) >= 37
+
+
+def test_noise_does_not_bend_our_path():
+    assert sum(steering(noisy(motion(12), seed)) == 0 for seed in range(40)) >= 35
+    assert steering(motion(12, 0, 0.02)) == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(
+    ("speed", "yaw_rate", "seconds", "action"),
+    [
+        pytest.param(6, 0.15, 1.5, Action.CRUISING, id="a correction of 13 degrees"),
+        pytest.param(6, 0.15, 2.5, Action.TURN_LEFT, id="a wide turn"),
+        pytest.param(3, 0.2, 1.0, Action.TURN_LEFT, id="the start of a corner"),
+    ],
+)
+def test_a_swerve_is_no_turn(speed, yaw_rate, seconds, action):
+    t = np.arange(-50, 1) / 10
+    assert states(Motion(t, 0 * t + speed, yaw_rate * np.maximum(t + seconds, 0)))[-1].action is action
+
+
+def test_doubt_rises_near_a_threshold_and_as_an_action_ends():
+    assert doubt(motion(10), Action.CRUISING) == doubt(motion(10, -2), Action.SLOWING) == 0
+    assert doubt(motion(10, 0.4), Action.CRUISING) == pytest.approx(1 / 3)
+    t = np.arange(-50, 1) / 10
+    assert doubt(Motion(t, 10 - 2 * np.minimum(t, -0.4)), Action.SLOWING) == 0.5
 
 
 @given(st.floats(0, 20), st.floats(-2, 2), st.floats(-0.6, 0.6))

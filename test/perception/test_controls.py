@@ -84,6 +84,33 @@ def test_red_ends_the_moment_green_shows(reader, rate):
     ]
 
 
+class Unsure:
+    """A reader that gives every light the same chances of red and yellow."""
+
+    def __init__(self, red, yellow):
+        self.chances = [red, yellow, 0, 0, 1 - red - yellow]
+
+    def read(self, image, boxes):
+        return np.array([self.chances] * len(boxes)), np.ones(len(boxes))
+
+
+@pytest.mark.parametrize(("red", "yellow", "expected"), [(0.45, 0.5, RED), (0.1, 0.85, YELLOW), (0.3, 0.3, None)])
+def test_an_orange_lamp_is_red_unless_it_is_plainly_yellow(red, yellow, expected):
+    seen = Lights(Unsure(red, yellow)).update(0, *street((RED, 640, 200, 14)), STOPPED)
+    assert (seen and seen.kind) is expected
+
+
+def test_red_follows_yellow_at_once(reader):
+    lights, colours = Lights(reader), [YELLOW, YELLOW, RED]
+    assert [lights.update(i / 5, *street((c, 640, 200, 14)), SLOWING).kind for i, c in enumerate(colours)] == colours
+
+
+def test_a_mirror_does_not_change_a_reading(reader):
+    image, _ = sign(True)
+    plain = reader.read(image, [box_at(805, 300, 29, 29)])[0]
+    assert reader.read(image[:, ::-1].copy(), [box_at(475, 300, 29, 29)])[0] == pytest.approx(plain, abs=1e-4)
+
+
 def test_a_light_is_read_where_it_was_while_we_stand(reader):
     lights = Lights(reader)
     lights.update(0, *street((RED, 640, 200, 14)), STOPPED)

@@ -71,6 +71,17 @@ def test_a_wiper_changes_nothing_but_a_covered_lens_does():
     assert watch(lambda t: view() * (not t > 0.2))[-1].action is Action.UNKNOWN
 
 
+@pytest.mark.parametrize(("zoom", "action"), [(0.15, Action.MOVING), (0, Action.STOPPED)])
+def test_scenery_is_seen_between_sharp_drops(zoom, action):
+    def wet(t):
+        image = view(zoom=zoom * t) // 4 + 96
+        for x, y in np.random.default_rng(0).integers([960, 540], size=(400, 2)).tolist():
+            cv2.circle(image, (x, y), 6, (255,) * 3, -1)
+        return image
+
+    assert watch(wet)[-1].action is action
+
+
 def test_the_vanishing_point_is_learned():
     ego = watch(lambda t: view(zoom=0.12 * t, focus=(518, 324)))[-1]
     assert (ego.ahead, ego.horizon) == pytest.approx((0.54, 0.6), abs=0.01)

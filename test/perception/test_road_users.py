@@ -58,6 +58,24 @@ def test_bystanders_are_no_evidence(rate, scene):
     assert not any(watch(rate, CRUISING, scene))
 
 
+def test_a_row_of_parked_cars_does_not_keep_pace(rate):
+    """Each is soon almost where the one before it was."""
+    assert not any(watch(rate, CRUISING, lambda t: [at(CAR, 10 + (6 * k - 10 * t) % 30, 1) for k in range(5)], 4))
+
+
+def test_a_standing_car_does_not_keep_pace_when_our_speed_is_a_guess(rate):
+    creeping = Ego(Action.MOVING, 9, False, 0, ASPECT, slower=7.5)
+    assert not any(watch(rate, creeping, lambda t: [at(CAR, 9 - 1.5 * t, 0)]))
+
+
+@pytest.mark.parametrize(("right", "blocked"), [(0.2, True), (2.5, False)])
+def test_a_standing_car_far_ahead_spoils_a_clear_road(rate, right, blocked):
+    users = RoadUsers()
+    for t in np.arange(rate + 1) / rate:
+        users.update(t, [at(CAR, 40 - 10 * t, right)], CRUISING)
+    assert users.blocked is blocked
+
+
 def test_the_path_follows_a_bend(rate):
     bending_left = Ego(Action.CRUISING, 10, True, 0.15, ASPECT)
     assert Kind.LEAD_VEHICLE in watch(rate, bending_left, lambda t: [at(CAR, 20, -3)])[-1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivecap_ros.drive.types import Action, Frame, Kind, Window, WindowSpec
+from drivecap_ros.drive.types import Action, Frame, Kind, RawFrame, Window, WindowSpec
 from drivecap_ros.perception.scene import FRAME_OFFSETS, LONG_SIDE, Perception, Scene
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.sources.recording import open_recording
@@ -47,6 +47,16 @@ def test_real_clips(perception, data, clip, start, end, kinds, apparent):
 def test_the_box_is_on_the_light(perception, data):
     (light,) = last_scene(perception, data / "drives" / "udacity_lot_light.mp4", 9.5, 11).evidence
     assert light.box == pytest.approx((0.265, 0.325, 0.31, 0.475), abs=0.03)
+
+
+def test_a_mirror_mirrors_the_detections(perception, demo_bag):
+    with open_recording(demo_bag) as recording:
+        image = next(item for item in recording if isinstance(item, RawFrame)).load()
+    both = [Window(1, (Frame(1, np.ascontiguousarray(view)),), None) for view in (image, image[:, ::-1])]
+    plain, mirrored = (perception.detect([window])[0].found for window in both)
+    assert plain
+    assert [(d.thing, d.score) for d in mirrored] == [(d.thing, d.score) for d in plain]
+    assert [1 - d.box.right for d in mirrored] == pytest.approx([d.box.left for d in plain], abs=1e-6)
 
 
 def test_a_grey_image_has_no_light_colour(perception, data):

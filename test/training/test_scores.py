@@ -13,6 +13,7 @@ from drivecap_ros.training.scores.drives import read_labels, score_drives
 from drivecap_ros.training.scores.sentences import sentence_tables
 from drivecap_ros.training.scores.signals import measures
 from drivecap_ros.training.scores.text import TextScorer
+from drivecap_ros.training.scores.truth import calibration
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +91,44 @@ def test_wrong_captions_are_counted(tmp_path):
     assert why["red at a green light"] == (1, 4)
     assert why["stops that name their cause"] == (1, 1)
     assert why["spans with at most one change in 3 s"] == (1, 2)
+
+
+def judged(tmp_path, clip, *said):
+    """Labels, and captions from (t, action, reason, confidence)."""
+    (tmp_path / "labels.json").write_text(json.dumps({"a.mp4": {"never": [], **clip}}))
+    captions = [Caption(t, action, "the car", f"because {why}", p, (), None) for t, action, why, p in said]
+    return read_labels(tmp_path / "labels.json")[tmp_path / "a.mp4"], captions
+
+
+@pytest.mark.parametrize(
+    ("absent", "t", "reason", "refuted"),
+    [
+        (None, 2, "the road is clear", True),
+        (None, 2, "the light is red", True),
+        (None, 4.5, "the light is red", False),
+        (None, 2, "there is a pedestrian", False),
+        ({"pedestrian": [[0, 4]]}, 2, "there is a pedestrian", True),
+        ({"pedestrian": [[0, 4]]}, 2, "the light is red", False),
+    ],
+)
+def test_a_reason_is_refuted_by_the_labels_of_its_moment(tmp_path, absent, t, reason, refuted):
+    clip = {"spans": [{"start": 0, "end": 5, "visible": ["green_light", "lead_vehicle"]}]}
+    labels, (caption,) = judged(tmp_path, clip | ({"absent": absent} if absent else {}), (t, Action.MOVING, reason, 1))
+    assert labels.refute(caption) is refuted
+
+
+def test_calibration_counts_a_wrong_action_or_reason_as_false(tmp_path):
+    run = judged(
+        tmp_path,
+        {"spans": [{"start": 0, "end": 5, "action": "slowing", "visible": ["green_light"]}]},
+        (1, Action.MOVING, "the light is green", 1.0),
+        (2, Action.SLOWING, "the light is red", 0.6),
+        (3, Action.STOPPED, "the light is green", 0.6),
+        (4, Action.SLOWING, "the light is green", 0.6),
+    )
+    bins, errors = calibration("", [run])
+    assert bins.rows["0.5 to 0.7"] == pytest.approx({"captions": 3, "confidence": 0.6, "true": 1 / 3})
+    assert errors.rows["confidence"] == pytest.approx({"ECE": 0.2, "Brier": 0.22})
 
 
 def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):

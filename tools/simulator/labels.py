@@ -48,7 +48,18 @@ def label(drive: Drive) -> dict[str, Any]:
                 "note": phases[rows[0]].note,
             }
         )
-    return {"never": [kind for kind in KINDS if not (near[kind] | far[kind]).any()], "spans": spans}
+    absent = {kind: ~(near[kind] | far[kind]) for kind in KINDS}
+    return {
+        "never": [kind for kind in KINDS if absent[kind].all()],
+        "absent": {kind: _stretches(at) for kind, at in absent.items() if at.any() and not at.all()},
+        "spans": spans,
+    }
+
+
+def _stretches(marked: np.ndarray) -> list[list[float]]:
+    """The start and end of each run, in seconds."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return (edges * RESOLUTION).round(1).reshape(-1, 2).tolist()
 
 
 def _actions(drive: Drive, times: np.ndarray) -> list[str]:

@@ -18,6 +18,7 @@ from drivecap_ros.training.scores.table import Table, share
 GRACE_SECONDS = 1.0
 """Captions this close to the edge of a span are not held against its label."""
 _HALTS = Action.STOPPED, Action.SLOWING
+_LIGHTS = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Span:
 class Labels:
     never: frozenset[Kind]
     spans: tuple[Span, ...]
+    absent: tuple[tuple[Kind, float, float], ...]
+    """Kinds that would be a false reason from a start to an end."""
+
+    def refute(self, caption: Caption, grace: float = GRACE_SECONDS) -> bool:
+        """Whether it names something that is not there, nor is within `grace` seconds."""
+        gone = {kind for kind, start, end in self.absent if start + grace <= caption.t <= end - grace}
+        return bool(kinds_cited(caption.reasoning) & (self.never | gone))
 
 
 def _span(row: dict) -> Span:
@@ -46,13 +54,29 @@ def _span(row: dict) -> Span:
     return Span(float(row["start"]), float(row["end"]), action, visible, Kind(cause) if cause else None)
 
 
+def _ruled_out(span: Span) -> frozenset[Kind]:
+    """`visible` need not be complete, so only what contradicts it is known to be absent."""
+    colours = _LIGHTS - span.visible if _LIGHTS & span.visible else frozenset()
+    blocked = span.visible & {Kind.LEAD_VEHICLE, Kind.RED_LIGHT} and Kind.CLEAR_ROAD not in span.visible
+    if blocked:
+        return colours | {Kind.CLEAR_ROAD}
+    only_clear = span.visible - _LIGHTS == {Kind.CLEAR_ROAD}
+    return colours | {Kind.LEAD_VEHICLE, Kind.HEAVY_TRAFFIC} if only_clear else colours
+
+
+def _labels(clip: dict) -> Labels:
+    spans = tuple(map(_span, clip["spans"]))
+    if "absent" in clip:
+        absent = [(Kind(kind), float(a), float(b)) for kind, runs in clip["absent"].items() for a, b in runs]
+    else:
+        absent = [(kind, span.start, span.end) for span in spans for kind in _ruled_out(span)]
+    return Labels(frozenset(map(Kind, clip["never"])), spans, tuple(absent))
+
+
 def read_labels(path: Path) -> dict[Path, Labels]:
     """The drives that a `labels.json` names, which lie beside it."""
     try:
-        return {
-            path.parent / name: Labels(frozenset(map(Kind, clip["never"])), tuple(map(_span, clip["spans"])))
-            for name, clip in json.loads(path.read_bytes()).items()
-        }
+        return {path.parent / name: _labels(clip) for name, clip in json.loads(path.read_bytes()).items()}
     except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise DrivecapError(f"{path}: not a file of labelled spans ({error!r})") from error
 
@@ -100,7 +124,7 @@ def _names(captions: Sequence[Caption], cause: Kind) -> bool:
     return 2 * sum(cause in kinds_cited(caption.reasoning) for caption in captions) > len(captions)
 
 
-def _reasons(title: str, runs: Sequence[Run]) -> Table:
+def reason_outcomes(runs: Sequence[Run]) -> dict[str, list[bool]]:
     said = [(labels, caption) for labels, captions in runs for caption in captions]
     spans = [
         (span, during)
@@ -116,11 +140,15 @@ def _reasons(title: str, runs: Sequence[Run]) -> Table:
         if span.cause and (during := span.during(captions) or span.during(captions, 0))
     ]
     at_green = [c for span, during in spans if span.visible & _LIGHTS == {Kind.GREEN_LIGHT} for c in during]
-    rows = {
+    uncaused = [c for span, during in spans if span.action is Action.STOPPED and not span.cause for c in during]
+    return {
         "captions with a reason": [bool(caption.reasoning) for _, caption in said],
         "reasons on the never list": [
             bool(kinds_cited(c.reasoning) & labels.never) for labels, c in said if c.reasoning
         ],
+        "captions that name something absent": [labels.refute(c) for labels, c in said],
+        "the same, with no grace": [labels.refute(c, 0) for labels, c in said],
+        "reasons for a stop with no visible cause": [bool(caption.reasoning) for caption in uncaused],
         "red at a green light": [Kind.RED_LIGHT in kinds_cited(caption.reasoning) for caption in at_green],
         **{
             f"{name} that name their cause": [
@@ -133,10 +161,6 @@ def _reasons(title: str, runs: Sequence[Run]) -> Table:
             Kind.RED_LIGHT in labels.never for labels, _ in said
         ],
     }
-    return Table(title, {name: share(outcomes) for name, outcomes in rows.items()})
-
-
-_LIGHTS = frozenset({Kind.RED_LIGHT, Kind.GREEN_LIGHT})
 
 
 def score_drives(
@@ -155,6 +179,9 @@ def score_drives(
             _coarse(_actions(video, GRACE_SECONDS)),
             _coarse(_actions(video, 0)),
         ),
-        _reasons(f"Reasons, {len(video)} drives, with signals where they exist", [*with_signals, *without]),
+        Table(
+            f"Reasons, {len(video)} drives, with signals where they exist",
+            {name: share(outcomes) for name, outcomes in reason_outcomes([*with_signals, *without]).items()},
+        ),
     ]
     return tables if with_signals else tables[1:]
