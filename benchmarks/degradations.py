@@ -47,7 +47,9 @@ def _cropped(image: Image) -> np.ndarray:
 def _mirrored(items: Items) -> Iterator[RawFrame | MotionSample]:
     for item in _pixels(lambda image: cv2.flip(image, 1), items):
         if isinstance(item, MotionSample):
-            item = replace(item, yaw_rate=item.yaw_rate and -item.yaw_rate, heading=item.heading and -item.heading)
+            item = replace(
+                item, yaw_rate=item.yaw_rate and -item.yaw_rate, heading=item.heading and -item.heading
+            )
         yield item
 
 

@@ -14,7 +14,8 @@ SPEED_CHANGE = 0.45, 0.25  # m/s^2
 TURN_RATE = 0.11, 0.06  # rad/s
 TURN_CURVATURE = 1 / 45, 1 / 80  # wider arcs are bends in the road
 _CORNER_CURVATURE = 1 / 30  # a wider arc is no turn until it has gone on for more than a swerve
-SWERVE, SWERVE_SECONDS = 0.26, 3.0  # rad: a change of lane, or a correction
+SWERVE = 0.26  # rad: the most that a change of lane or a correction takes
+_SWERVE_SECONDS = 3.0
 _TURN_SPEED = 0.7  # below this a satellite course is noise
 _LOOK_SECONDS, _GLANCE_SECONDS = 1.0, 0.4
 _SPARSE_SECONDS = 0.3  # between readings; beyond it, noise cannot be told from driving
@@ -78,11 +79,13 @@ def _measures(motion: Motion, at: Series, seconds: float) -> list[list[float]]:
     speed = np.sign(speed) * np.sqrt(np.maximum(speed**2 - (2 * noise) ** 2, 0))
     acceleration = _trailing_rate(t, motion.speed, at, seconds, SPEED_CHANGE[0])
     yaw_rate = _trailing_rate(t, heading, at, seconds, TURN_RATE[0])
-    turned = np.interp(at, t, heading) - np.interp(at - SWERVE_SECONDS, t, heading)
+    turned = np.interp(at, t, heading) - np.interp(at - _SWERVE_SECONDS, t, heading)
     return np.stack([speed, acceleration, yaw_rate, turned], 1).tolist()
 
 
-def _next_action(previous: Action, speed: float, acceleration: float, yaw_rate: float, turned: float) -> Action:
+def _next_action(
+    previous: Action, speed: float, acceleration: float, yaw_rate: float, turned: float
+) -> Action:
     if abs(speed) < STOPPED_SPEED[previous is Action.STOPPED]:
         return Action.STOPPED
     if speed < 0:
@@ -90,7 +93,11 @@ def _next_action(previous: Action, speed: float, acceleration: float, yaw_rate: 
     turn = Action.TURN_LEFT if yaw_rate > 0 else Action.TURN_RIGHT
     held = previous is turn
     swerve = not held and abs(yaw_rate) < speed * _CORNER_CURVATURE and turned * np.sign(yaw_rate) < SWERVE
-    if speed > _TURN_SPEED and abs(yaw_rate) > max(TURN_RATE[held], speed * TURN_CURVATURE[held]) and not swerve:
+    if (
+        speed > _TURN_SPEED
+        and abs(yaw_rate) > max(TURN_RATE[held], speed * TURN_CURVATURE[held])
+        and not swerve
+    ):
         return turn
     change = Action.ACCELERATING if acceleration > 0 else Action.SLOWING
     # At walking pace even a slight change of speed is a start or a stop.
@@ -116,16 +123,13 @@ def steering(motion: Motion) -> float:
 
 def doubt(motion: Motion, action: Action) -> float:
     """The share of other fair readings that give another action: with a shorter look, or other thresholds."""
-    return float(
-        np.mean(
-            [
-                _next_action(action, speed, *(gain * value for value in changes)) is not action
-                for seconds in (_GLANCE_SECONDS, _LOOK_SECONDS)
-                for speed, *changes in _measures(motion, np.zeros(1), seconds)
-                for gain in (0.6, 1.0, 1.6)
-            ]
-        )
-    )
+    looks = [_measures(motion, np.zeros(1), seconds)[0] for seconds in (_GLANCE_SECONDS, _LOOK_SECONDS)]
+    others = [
+        _next_action(Action.UNKNOWN, *(gain * value for value in look))
+        for look in looks
+        for gain in (0.6, 1, 1.6)
+    ]
+    return sum(other is not action for other in others) / len(others)
 
 
 def join(earlier: Motion | None, later: Motion) -> Motion:

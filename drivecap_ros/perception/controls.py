@@ -20,6 +20,7 @@ _HOUSING, _SIGN = 1.0, 0.75  # metres
 _SURE = 0.8, 0.5  # of a colour, to take it up and to keep it
 _LIKELY = 0.65, 0.3  # the same, times the detector's score
 _HALT = Kind.RED_LIGHT, Kind.YELLOW_LIGHT
+_YELLOW_SECONDS = 6.0
 _CHANGED_SECONDS = 4.0
 _AT_THE_LINE_SECONDS = 8.0
 
@@ -29,6 +30,7 @@ class _Lit:
     found: Detection
     evidence: Evidence
     weight: float
+    distance: float
 
 
 class Lights:
@@ -39,14 +41,18 @@ class Lights:
         self._latches = {colour: Latch() for colour in COLOURS}
         self._known: Detection | None = None
         self._shown: Kind | None = None
-        self._shown_at = self._changed_at = -math.inf
+        self._shown_at = self._changed_at = self._reached_at = -math.inf
 
     def update(self, t: float, image: Image, detections: Sequence[Detection], ego: Ego) -> Evidence | None:
         """`detections` must be empty for an image without colour."""
         if ego.action is not Action.STOPPED:
             self._known = None
-        lit = self._lit(image, detections, ego)
+        # Yellow is brief, and never follows red. A lamp that only looks yellow then is a red one.
+        overdue = self._latches[Kind.YELLOW_LIGHT].lasted > _YELLOW_SECONDS
+        lit = self._lit(image, detections, ego, not (overdue or self._latches[Kind.RED_LIGHT].value))
         winner = _vote(lit)
+        if winner:
+            self._reached_at = t + winner.distance / max(ego.speed - ego.slower, 0.1)
         self._known, colour = (winner.found, winner.evidence.kind) if winner else (self._known, None)
         # Red is what follows yellow, so it need not prove itself.
         expected = colour is Kind.RED_LIGHT and self._latches[Kind.YELLOW_LIGHT].value is not None
@@ -56,11 +62,13 @@ class Lights:
         # A wrong "red" is the worst thing to say, so it is not held over any sight of green.
         green = any(light.evidence.kind is Kind.GREEN_LIGHT for light in lit)
         for kind, latch in self._latches.items():
-            if kind is not colour and (replaced or (green and kind is not Kind.GREEN_LIGHT)):
+            if kind is not colour and (replaced or t > self._reached_at or (green and kind in _HALT)):
                 latch.drop()
         return self._with_trend(t, next((k.value for k in self._latches.values() if k.value), None))
 
-    def _lit(self, image: Image, detections: Sequence[Detection], ego: Ego) -> list[_Lit]:
+    def _lit(
+        self, image: Image, detections: Sequence[Detection], ego: Ego, may_be_yellow: bool
+    ) -> list[_Lit]:
         """The lights that show us a colour and are near enough to govern us."""
         lights = [d for d in detections if d.thing is Thing.LIGHT and _is_raised(d, detections, ego)]
         lights.sort(key=lambda light: -light.score * _weight(*_place(light, _HOUSING, ego)))
@@ -71,7 +79,7 @@ class Lights:
         lit: list[_Lit] = []
         readings = self._reader.read(image, [light.box for light in lights])
         for light, chances, looseness in zip(lights, *readings, strict=True):
-            colour, sure = _colour(chances)
+            colour, sure = _colour(chances, may_be_yellow)
             held = any(self._latches[kind].value for kind in (_HALT if colour in _HALT else (colour,)))
             distance, aside = _place(light, _HOUSING * looseness, ego)
             near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 11
@@ -83,7 +91,8 @@ class Lights:
             )
             if sure > _SURE[held] and sure * light.score > _LIKELY[held] and near and not repeated:
                 score = sure * light.score
-                lit.append(_Lit(light, Evidence(colour, score, light.box), score * _weight(distance, aside)))
+                weight = score * _weight(distance, aside)
+                lit.append(_Lit(light, Evidence(colour, score, light.box), weight, distance))
         return lit
 
     def _with_trend(self, t: float, light: Evidence | None) -> Evidence | None:
@@ -97,12 +106,12 @@ class Lights:
         return replace(light, trend=Trend.CHANGED) if t - self._changed_at < _CHANGED_SECONDS else light
 
 
-def _colour(chances: np.ndarray) -> tuple[Kind, float]:
+def _colour(chances: np.ndarray, may_be_yellow: bool) -> tuple[Kind, float]:
     """A light's colour, and how sure it is. Cameras make red lamps orange, and red is lit far longer."""
     red, yellow, green = chances[: len(COLOURS)].tolist()
     if green > red + yellow:
         return Kind.GREEN_LIGHT, green
-    return Kind.YELLOW_LIGHT if yellow > 3 * red else Kind.RED_LIGHT, red + yellow
+    return Kind.YELLOW_LIGHT if may_be_yellow and yellow > 3 * red else Kind.RED_LIGHT, red + yellow
 
 
 def _place(found: Detection, metres: float, ego: Ego) -> tuple[float, float]:

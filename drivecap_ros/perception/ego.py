@@ -21,6 +21,7 @@ FOCAL = 0.65
 _TOWN_SPEED = 9.0  # assumed when the video shows only that we move
 _SCENERY = 30.0  # metres to the typical corner that flow follows
 _TURN_RATE = 0.13, 0.07  # rad/s, to enter a turn and to stay in it
+_CORNER_RATE = 0.2  # a slower pan is no turn until it has gone on for more than a swerve
 _STRAIGHT = 0.025  # rad/s
 _FORWARD = Action.MOVING, Action.TURN_LEFT, Action.TURN_RIGHT
 _SWITCH_SECONDS = 0.35
@@ -77,7 +78,7 @@ class EgoEstimator:
         self._foci: deque[tuple[float, float]] = deque(maxlen=150)
         self._action = self._proposed = Action.UNKNOWN
         self._proposed_at = self._confirmed_at = self._looked_at = -np.inf
-        self._pan = self._growth = 0.0
+        self._pan = self._growth = self._swept = 0.0
 
     def update(self, window: Window, movers: Sequence[Box]) -> Ego:
         """`movers` are boxes whose motion says nothing about ours."""
@@ -97,7 +98,7 @@ class EgoEstimator:
                 self._pan = 0.0 if verdict is Action.STOPPED else flow.pan()
                 self._growth = max(0.0, flow.growth())
             yaw_rate = self._pan / (FOCAL * max(1.0, aspect))
-            seen = self._with_turn(verdict, yaw_rate)
+            seen = self._with_turn(window.t, verdict, yaw_rate)
             action = self._steady(window.t, seen)
             speed = 0.0 if action is Action.STOPPED else _TOWN_SPEED / (1 + 4 * abs(yaw_rate))
             slower, doubt = max(0.0, speed - _SCENERY * self._growth), float(seen is not action)
@@ -139,13 +140,18 @@ class EgoEstimator:
         earlier.append(now)
         return flow, verdict
 
-    def _with_turn(self, verdict: Action, yaw_rate: float) -> Action:
+    def _with_turn(self, t: float, verdict: Action, yaw_rate: float) -> Action:
         # In a sharp turn, scenery that swings towards the middle shrinks as it does in reverse.
         if verdict is Action.REVERSING and abs(yaw_rate) > _TURN_RATE[1] and self._action in _FORWARD:
             verdict = Action.MOVING
+        if abs(yaw_rate) < _TURN_RATE[1] or yaw_rate * self._swept < 0:
+            self._swept = 0.0
+        self._swept += yaw_rate * min(t - self._confirmed_at, 0.5)
         turn = Action.TURN_LEFT if yaw_rate > 0 else Action.TURN_RIGHT
+        held = self._action is turn
+        swerve = not held and abs(yaw_rate) < _CORNER_RATE and abs(self._swept) < kinematics.SWERVE
         return (
-            turn if verdict is Action.MOVING and abs(yaw_rate) > _TURN_RATE[self._action is turn] else verdict
+            turn if verdict is Action.MOVING and abs(yaw_rate) > _TURN_RATE[held] and not swerve else verdict
         )
 
     def _steady(self, t: float, seen: Action) -> Action:

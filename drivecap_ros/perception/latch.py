@@ -22,6 +22,11 @@ class Latch:
         self._updated = self._first = self._last = -math.inf
         self.value: Evidence | None = None
 
+    @property
+    def lasted(self) -> float:
+        """Seconds from the first to the last sighting of what it holds."""
+        return self._last - self._first if self.value else 0.0
+
     def update(self, t: float, seen: Evidence | None, expected: bool = False) -> Evidence | None:
         # With no recent look to compare against, as in the first window, one sighting has to do.
         unwatched, lapsed = t - self._updated > self._hold, t - self._last > self._hold

@@ -16,6 +16,7 @@ _LANE = 1.2, 1.8
 _WALKWAY = 1.6, 2.3
 _CROSSING = 5.5  # someone walking across the road matters this far to the side
 _SQUARELY = 0.9
+_CLOSE = 8.0
 _CLEAR = 35.0  # metres that must be free, however slowly we drive
 _QUEUE_SPEED = 4.0
 
@@ -32,11 +33,14 @@ class RoadUsers:
         self._latches = {kind: Latch() for kind in (Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST)}
         self._queue = Latch(confirm=1.5, hold=2.0)
         self._obstacle = Latch()
+        self._close: Track | None = None
 
     @property
     def blocked(self) -> bool:
         """Whether anything is in our path, be it only a parked or crossing car."""
-        return bool(self._obstacle.value) or any(latch.value for latch in self._latches.values())
+        return bool(self._obstacle.value or self._close) or any(
+            latch.value for latch in self._latches.values()
+        )
 
     def update(self, t: float, detections: Sequence[Detection], ego: Ego) -> list[Evidence]:
         vehicles = [d for d in detections if d.thing is Thing.VEHICLE and d.score > 0.7]
@@ -56,6 +60,12 @@ class RoadUsers:
         }
         evidence = [self._latches[kind].update(t, _evidence(kind, track)) for kind, track in nearest.items()]
         evidence.append(self._queue.update(t, _heavy_traffic(nearest[Kind.LEAD_VEHICLE], tracks, ego)))
+        # The detector loses the back of a lorry that fills the view. It can only go by driving off, and then
+        # it is seen again.
+        if obstacle or self._close in tracks or ego.speed - ego.slower > _QUEUE_SPEED:
+            self._close = next((track for track in tracks if _stands_close(track, ego)), None)
+        if self._close and _halting(ego) and not self._latches[Kind.LEAD_VEHICLE].value:
+            evidence.append(Evidence(Kind.LEAD_VEHICLE, self._close.last.detection.score))
         return [seen for seen in evidence if seen]
 
 
@@ -89,11 +99,19 @@ def _keeps_pace(track: Track, ego: Ego) -> bool:
 def _obstructs(track: Track, ego: Ego) -> bool:
     """Whether it spoils a clear road, which it does from further off than it explains our speed."""
     last = track.last
-    if last.detection.score < 0.9 or last.distance > max(_CLEAR, 0.6 * _reach(ego, held=False)):
+    imagined = last.detection.score < 0.9 and last.distance > _CLOSE
+    if imagined or last.distance > max(_CLEAR, 0.6 * _reach(ego, held=False)):
         return False
     # Far ahead, only what is squarely in our way can be told from a car parked beside it.
-    near = last.detection.thing is Thing.PERSON or last.distance < 8 + ego.speed
+    near = last.detection.thing is Thing.PERSON or last.distance < _CLOSE + ego.speed
     return abs(_off_path(track, ego)) < _SQUARELY or (track.in_path and near)
+
+
+def _stands_close(track: Track, ego: Ego) -> bool:
+    """Whether it is a vehicle that we have watched, just ahead and not leaving."""
+    if track.last.detection.thing is not Thing.VEHICLE or track.seconds < 0.9 or track.last.distance > _CLOSE:
+        return False
+    return _obstructs(track, ego) and track.trend is not Trend.RECEDING and not _is_crossing(track, ego)
 
 
 def _is_crossing(track: Track, ego: Ego) -> bool:
@@ -121,7 +139,8 @@ def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     doubt = 0.0 if paced or track.drives else 0.35 * abs(ego.path(last.distance))
     track.in_path = abs(_off_path(track, ego)) + doubt < _LANE[held] and last.distance < _reach(ego, held)
     oncoming = track.closing_speed > 1.6 * ego.speed + 3
-    sure = held or last.detection.score > 0.9
+    # Around the vanishing point the detector imagines vehicles, though never with a high score.
+    sure = last.detection.score > 0.9 or (held and last.distance < 25)
     return Kind.LEAD_VEHICLE if track.in_path and likely and sure and not (crossing or oncoming) else None
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
+from drivecap_ros.drive.kinematics import TURN_RATE
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Window
 from drivecap_ros.perception.controls import Lights, StopSigns
 from drivecap_ros.perception.detector import DEFAULT_DETECTOR, Detection, Detector, Thing
@@ -56,14 +58,15 @@ class Perception:
 
     def detect(self, windows: Sequence[Window]) -> list[DetectedWindow]:
         """The part of `observe` that needs no history, for up to a batch of windows."""
-        images = {i: w.frames[-1].image for i, w in enumerate(windows) if _is_usable(w.frames[-1].image)}
+        newest = [window.frames[-1].image for window in windows]
+        images = {i: _exposed(image) for i, image in enumerate(newest) if _is_usable(image)}
         found = dict(zip(images, self._detector.detect_all(list(images.values())), strict=True))
         return [DetectedWindow(w.t, w.frames, w.motion, found.get(i)) for i, w in enumerate(windows)]
 
     def observe(self, window: Window) -> Scene:
         if not isinstance(window, DetectedWindow):
             window = self.detect([window])[0]
-        t, image = window.t, window.frames[-1].image
+        t, image = window.t, _exposed(window.frames[-1].image)
         usable, coloured = window.found is not None, _has_colour(image)
         found = [d for d in window.found or () if not is_own_car(d)]
         movers = [d.box for d in found if d.score > 0.7 and d.thing not in (Thing.LIGHT, Thing.STOP_SIGN)]
@@ -73,7 +76,8 @@ class Perception:
         sign = self._stop_signs.update(t, image if coloured else None, found, ego)
         blocked = self._road_users.blocked or (light is not None and light.kind is not Kind.GREEN_LIGHT)
         # In a turn our path leaves the view, so it cannot be seen to be clear.
-        blocked = blocked or ego.action in (Action.TURN_LEFT, Action.TURN_RIGHT)
+        turning = ego.action in (Action.TURN_LEFT, Action.TURN_RIGHT) or abs(ego.yaw_rate) > TURN_RATE[0]
+        blocked = blocked or turning
         if blocked:
             self._clear.drop()
         clear = self._clear.update(
@@ -81,6 +85,12 @@ class Perception:
         )
         evidence = tuple(seen for seen in (light, sign, *users, clear) if seen)
         return Scene(evidence, Action.UNKNOWN if ego.measured else ego.action, ego.doubt)
+
+
+def _exposed(image: Image) -> Image:
+    """An underexposed image, brightened. A night with any lamp in it is left as it is."""
+    gain = min(255 / max(int(image.max()), 1), 4.0)
+    return np.asarray(cv2.convertScaleAbs(image, alpha=gain), np.uint8) if gain > 1.25 else image
 
 
 def _sample(image: Image) -> np.ndarray:

@@ -139,7 +139,9 @@ class Tracker:
             sightings.append(
                 Sighting(t, found, scale, *ego.place(found.box, scale), centre(found.box)[0] - self._panned)
             )
-        pairs = [(k.mismatch(s, ego.speed), i, k) for k, (i, s) in product(self._tracks, enumerate(sightings))]
+        pairs = [
+            (k.mismatch(s, ego.speed), i, k) for k, (i, s) in product(self._tracks, enumerate(sightings))
+        ]
         matched: dict[int, Track] = {}
         for mismatch, index, track in sorted(pairs, key=lambda pair: pair[0]):
             if mismatch < 1 and index not in matched and track not in matched.values():

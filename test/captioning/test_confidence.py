@@ -17,7 +17,14 @@ def standing(rate):
 
 @pytest.mark.parametrize("motion", [standing(10), None])
 def test_a_doubtful_action_is_less_likely(motion):
-    assert 0 < confidence(replace(FIRM, doubt=1), motion, [RED]) < 0.7 < 0.9 < confidence(FIRM, motion, [RED]) < 1
+    assert (
+        0
+        < confidence(replace(FIRM, doubt=1), motion, [RED])
+        < 0.7
+        < 0.9
+        < confidence(FIRM, motion, [RED])
+        < 1
+    )
 
 
 def test_sparse_signals_and_unseen_evidence_are_less_likely():

@@ -49,6 +49,12 @@ def test_reasoning(sentence, claims):
     assert names(read_reasoning(sentence)) == claims
 
 
+@pytest.mark.parametrize("action", [Action.ACCELERATING, Action.CRUISING, Action.MOVING])
+def test_only_speeding_up_is_done_to_keep_up(action):
+    supported = situation(action, Kind.LEAD_VEHICLE).supports_reasoning("to keep up with traffic")
+    assert supported is (action is Action.ACCELERATING)
+
+
 @given(st.integers(0, 5), st.sampled_from(["snow", "highway", "parked", "not", "two", "left"]))
 def test_one_unknown_word_anywhere_makes_a_sentence_unsupported(place, word):
     words = ["because", "the", "light", "is", "red"]

@@ -94,7 +94,9 @@ class Unsure:
         return np.array([self.chances] * len(boxes)), np.ones(len(boxes))
 
 
-@pytest.mark.parametrize(("red", "yellow", "expected"), [(0.45, 0.5, RED), (0.1, 0.85, YELLOW), (0.3, 0.3, None)])
+@pytest.mark.parametrize(
+    ("red", "yellow", "expected"), [(0.45, 0.5, RED), (0.1, 0.85, YELLOW), (0.3, 0.3, None)]
+)
 def test_an_orange_lamp_is_red_unless_it_is_plainly_yellow(red, yellow, expected):
     seen = Lights(Unsure(red, yellow)).update(0, *street((RED, 640, 200, 14)), STOPPED)
     assert (seen and seen.kind) is expected
@@ -102,7 +104,25 @@ def test_an_orange_lamp_is_red_unless_it_is_plainly_yellow(red, yellow, expected
 
 def test_red_follows_yellow_at_once(reader):
     lights, colours = Lights(reader), [YELLOW, YELLOW, RED]
-    assert [lights.update(i / 5, *street((c, 640, 200, 14)), SLOWING).kind for i, c in enumerate(colours)] == colours
+    assert [
+        lights.update(i / 5, *street((c, 640, 200, 14)), SLOWING).kind for i, c in enumerate(colours)
+    ] == colours
+
+
+def test_yellow_is_brief_and_never_follows_red(reader):
+    def shown(*colours):
+        lights = Lights(reader)
+        return [lights.update(t, *street((c, 640, 200, 14)), STOPPED).kind for t, c in enumerate(colours)]
+
+    assert shown(*[YELLOW] * 10) == [YELLOW] * 8 + [RED] * 2
+    assert shown(RED, YELLOW, YELLOW) == [RED] * 3
+
+
+@pytest.mark.parametrize(("speed", "held"), [(5, True), (20, False)])
+def test_a_light_is_not_held_once_we_have_passed_it(reader, speed, held):
+    lights, ego = Lights(reader), Ego(Action.CRUISING, speed, True, 0, 9 / 16)
+    assert lights.update(0, *street((GREEN, 640, 100, 24)), ego).kind is GREEN
+    assert bool(lights.update(1, *street(), ego)) is held
 
 
 def test_a_mirror_does_not_change_a_reading(reader):

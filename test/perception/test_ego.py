@@ -60,6 +60,11 @@ def test_apparent_motion_and_its_mirror_image(name):
     assert {ego.action for ego in watch(lambda t: video(t)[:, ::-1].copy())} == {mirrored}
 
 
+def test_a_gentle_pan_is_a_turn_only_once_it_has_gone_on():
+    actions = [ego.action for ego in watch(lambda t: view(zoom=0.1 * t, right=100 * t))]
+    assert (actions[2], actions[-1]) == (Action.MOVING, Action.TURN_LEFT)
+
+
 def test_repeated_frames_are_not_a_stop():
     assert {ego.action for ego in watch(lambda t: view(zoom=0.05 * np.floor(t * 2.5 + 0.01)), 5)} == {
         Action.MOVING

@@ -60,7 +60,9 @@ def test_bystanders_are_no_evidence(rate, scene):
 
 def test_a_row_of_parked_cars_does_not_keep_pace(rate):
     """Each is soon almost where the one before it was."""
-    assert not any(watch(rate, CRUISING, lambda t: [at(CAR, 10 + (6 * k - 10 * t) % 30, 1) for k in range(5)], 4))
+    assert not any(
+        watch(rate, CRUISING, lambda t: [at(CAR, 10 + (6 * k - 10 * t) % 30, 1) for k in range(5)], 4)
+    )
 
 
 def test_a_standing_car_does_not_keep_pace_when_our_speed_is_a_guess(rate):
@@ -74,6 +76,14 @@ def test_a_standing_car_far_ahead_spoils_a_clear_road(rate, right, blocked):
     for t in np.arange(rate + 1) / rate:
         users.update(t, [at(CAR, 40 - 10 * t, right)], CRUISING)
     assert users.blocked is blocked
+
+
+@pytest.mark.parametrize(
+    ("ego", "change", "kept"), [(STOPPED, 0, True), (STOPPED, 1.5, False), (CRUISING, 0, False)]
+)
+def test_a_lorry_just_ahead_cannot_vanish_while_we_stand(rate, ego, change, kept):
+    seen = watch(rate, ego, lambda t: [at(CAR, 5 + change * t, 0)] * int(t < 1.6), 6)
+    assert seen[-1] == ({Kind.LEAD_VEHICLE: Trend.NONE} if kept else {})
 
 
 def test_the_path_follows_a_bend(rate):

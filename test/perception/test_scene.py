@@ -59,6 +59,11 @@ def test_a_mirror_mirrors_the_detections(perception, demo_bag):
     assert [1 - d.box.right for d in mirrored] == pytest.approx([d.box.left for d in plain], abs=1e-6)
 
 
+def test_an_underexposed_light_is_found(perception, data):
+    scene = last_scene(perception, data / "drives" / "udacity_lot_light.mp4", 10, 11, lambda i: i // 3)
+    assert [seen.kind for seen in scene.evidence] == [Kind.RED_LIGHT]
+
+
 def test_a_grey_image_has_no_light_colour(perception, data):
     scene = last_scene(perception, data / "drives" / "camvid_0016E5.mp4", 1, 3, lambda i: i[..., [1, 1, 1]])
     assert Kind.GREEN_LIGHT not in {seen.kind for seen in scene.evidence}

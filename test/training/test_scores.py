@@ -113,7 +113,9 @@ def judged(tmp_path, clip, *said):
 )
 def test_a_reason_is_refuted_by_the_labels_of_its_moment(tmp_path, absent, t, reason, refuted):
     clip = {"spans": [{"start": 0, "end": 5, "visible": ["green_light", "lead_vehicle"]}]}
-    labels, (caption,) = judged(tmp_path, clip | ({"absent": absent} if absent else {}), (t, Action.MOVING, reason, 1))
+    labels, (caption,) = judged(
+        tmp_path, clip | ({"absent": absent} if absent else {}), (t, Action.MOVING, reason, 1)
+    )
     assert labels.refute(caption) is refuted
 
 

@@ -140,7 +140,9 @@ def reason_outcomes(runs: Sequence[Run]) -> dict[str, list[bool]]:
         if span.cause and (during := span.during(captions) or span.during(captions, 0))
     ]
     at_green = [c for span, during in spans if span.visible & _LIGHTS == {Kind.GREEN_LIGHT} for c in during]
-    uncaused = [c for span, during in spans if span.action is Action.STOPPED and not span.cause for c in during]
+    uncaused = [
+        c for span, during in spans if span.action is Action.STOPPED and not span.cause for c in during
+    ]
     return {
         "captions with a reason": [bool(caption.reasoning) for _, caption in said],
         "reasons on the never list": [
