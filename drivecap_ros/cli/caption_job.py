@@ -138,9 +138,11 @@ def _write_one(
             write_overlay(temporary, recording, spans, advance)
     elif ending == REPORT:
         from drivecap_ros.outputs.report.page import write_report
+        from drivecap_ros.story.teller import Storyteller
 
+        story = [] if args.whole else Storyteller().tell([span.caption for span in spans])
         with progress("report", recording.duration) as advance:
-            write_report(temporary, recording, spans, (), args.whole, advance)
+            write_report(temporary, recording, spans, story, args.whole, advance)
     else:
         write_subtitles(temporary, ending, spans)
 

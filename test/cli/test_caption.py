@@ -108,7 +108,9 @@ def test_every_format_in_one_run(folder, capsys):
     ]
     for ending in "csv", "srt", "vtt":
         assert records[0]["narration"] in (folder / f"out.{ending}").read_text()
-    assert f'"narration">{records[0]["narration"].capitalize()}<' in (folder / "out.html").read_text("utf-8")
+    report = (folder / "out.html").read_text("utf-8")
+    assert f'"narration">{records[0]["narration"].capitalize()}<' in report
+    assert ">The car " in report.partition("<h2>Story</h2>")[2].partition("</section>")[0]
     for ending in "db3", "mcap":
         with AnyReader([folder / f"out.{ending}"]) as bag:
             rows = bag.messages(bag.topics["/drivecap/caption"].connections)
