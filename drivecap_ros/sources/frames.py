@@ -26,7 +26,7 @@ from drivecap_ros.sources.times import clock_seconds, epoch_scale, is_date, read
 
 _log = logging.getLogger(__name__)
 
-_TIME_FILES = "timestamps.txt", "times.txt", "timestamps.csv"
+TIME_FILES = "timestamps.txt", "times.txt", "timestamps.csv"
 _TIMES = Layout([(Quantity.TIME,)], "timestamp, or nothing but a time on each line")
 _UNIX_TIME = re.compile(r"(?<!\d)(\d{9,19})(?:\.(\d+)|[_-](\d{9}))?(?!\d)")
 _DATE = re.compile(r"(?<!\d)(\d{4})\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)(?:\.(\d+)|\D?(\d{3,9}))?$")
@@ -90,7 +90,7 @@ def _one_series(files: list[Path]) -> list[Path]:
 
 def _listed_times(files: list[Path]) -> Series | None:
     folder = files[0].absolute().parent
-    places = [place / name for place in (folder, folder.parent) for name in _TIME_FILES]
+    places = [place / name for place in (folder, folder.parent) for name in TIME_FILES]
     if (path := next(filter(Path.is_file, places), None)) is None:
         return None
     with naming(path):

@@ -109,3 +109,14 @@ def test_report(video, small_bin, tmp_path, whole, title):
     assert f"<h2>{title}" in page
     assert 'width="72" height="128" poster=' in page
     assert "<img" not in page
+
+
+def test_a_batch_of_windows_says_what_single_ones_say(video, small_bin):
+    one, three = (
+        list(
+            api.caption(video, captioner=Captioner(small_bin, backend="torch", precision="fp32", batch=batch))
+        )
+        for batch in (1, 3)
+    )
+    assert [(c.t, c.narration, c.reasoning) for c in three] == [(c.t, c.narration, c.reasoning) for c in one]
+    np.testing.assert_allclose(*([c.control.speed for c in each] for each in (one, three)), atol=1e-4)

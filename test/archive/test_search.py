@@ -169,3 +169,12 @@ def test_other_files_are_one_line(drivecap, name, cause):
 def test_an_empty_table_has_no_hits():
     Path("empty.jsonl").touch()
     assert Archive("empty.jsonl").search("stopped") == []
+
+
+def test_a_warm_search_imports_no_torch(start, monkeypatch):
+    Archive(RESULTS)
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    process = start("search", "left turn", RESULTS)
+    imported = {line.rpartition("|")[2].strip() for line in process.stderr.read().decode().splitlines()}
+    assert process.wait() == 0
+    assert imported & {"duckdb", "torch", "transformers"} == {"duckdb"}

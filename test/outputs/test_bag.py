@@ -207,3 +207,21 @@ def test_a_bag_of_the_first_release_still_opens():
     caption = store.deserialize_cdr(ours[CAPTION_TYPE][1], CAPTION_TYPE)
     assert (caption.action, caption.reasoning, caption.speed) == ("slowing", "because the light is red", 4)
     assert (caption.evidence[0].kind, list(caption.control.offsets)) == ("red_light", [0.5, 1.0])
+
+
+def test_a_span_keeps_what_was_latched_before_it(tmp_path):
+    store = typestore(True)
+    types, name = store.types, store.types["std_msgs/msg/String"]("robot")
+    with rosbag1.Writer(tmp_path / "old.bag") as writer:
+        camera = writer.add_connection("/camera", "sensor_msgs/msg/Image", typestore=store)
+        for topic, latching in ("/latched", 1), ("/passing", 0):
+            connection = writer.add_connection(topic, name.__msgtype__, typestore=store, latching=latching)
+            writer.write(connection, 10**9, store.serialize_ros1(name, name.__msgtype__))
+        for second in range(1, 7):
+            header = types["std_msgs/msg/Header"](0, types["builtin_interfaces/msg/Time"](second, 0), "")
+            image = types[camera.msgtype](header, 32, 32, "mono8", 0, 32, np.zeros(1024, np.uint8))
+            writer.write(camera, second * 10**9, store.serialize_ros1(image, camera.msgtype))
+    with open_recording(tmp_path / "old.bag") as recording, staged(path := tmp_path / "cut.db3") as temporary:
+        write_bag(temporary, path, recording, [], "", span=(2, 3))
+    rows = [(topic, ns // 10**9) for topic, _, ns, _ in stored(path)]
+    assert rows == [("/camera", 3), ("/camera", 4), ("/latched", 3)]
