@@ -15,6 +15,7 @@ from drivecap_ros.captioning.support import EVIDENCE_OF, EXPLAINS, NAMES, Situat
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.kinematics import State
 from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.model.features import MOTION_SECONDS
 
 # Each is a little under a whole number of captions at the usual rates.
 _BLIP_SECONDS = 0.9  # anything shorter is flicker
@@ -64,14 +65,14 @@ class _Run(NamedTuple):
 def moments_of(captions: Sequence[Caption]) -> list[Moment]:
     """End to end in time. Where captions are missing, the action is unknown."""
     times = [caption.t for caption in captions]
-    steps = [later - earlier for earlier, later in pairwise(times)]
+    steps = [round(later - earlier, 9) for earlier, later in pairwise(times)]
     if not all(map(math.isfinite, times)) or min(steps, default=0) < 0:
         raise DrivecapError("a story needs the captions of one drive, in the order of their times")
-    step = median([step for step in steps if step] or [0.5])
+    step = min(median([step for step in steps if step] or [0.5]), MOTION_SECONDS)
     moments: list[Moment] = []
     for caption in captions:
         start = moments[-1].end if moments else max(caption.t - step, min(caption.t, 0.0))
-        if caption.t - start > max(_GAP_SECONDS, 2 * step):
+        if caption.t - start > max(_GAP_SECONDS, 2.5 * step):
             moments.append(Moment(start, caption.t - step, Situation(Action.UNKNOWN, frozenset()), None))
             start = caption.t - step
         state = None if caption.speed is None else State(caption.action, caption.speed, 0.0)

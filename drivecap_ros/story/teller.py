@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Action, Caption, Kind
 from drivecap_ros.model.checkpoint import shipped_models
 from drivecap_ros.runtime.runtime import Runtime
@@ -33,7 +34,9 @@ class Storyteller:
     """Has no memory of earlier calls. `model` is a checkpoint's path, or None for the shipped one."""
 
     def __init__(self, model: str | Path | None = None, runtime: Runtime | None = None) -> None:
-        checkpoint = StoryCheckpoint.open(model or shipped_models() / "story")
+        if not (path := Path(model or shipped_models() / "story")).exists():
+            raise DrivecapError(f"{path}: no such story model")
+        checkpoint = StoryCheckpoint.open(path)
         self.wording = Wording(checkpoint, runtime or Runtime("openvino"))  # too small to gain from a GPU
 
     def tell(self, captions: Sequence[Caption]) -> list[Sentence]:
