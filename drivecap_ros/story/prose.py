@@ -29,11 +29,6 @@ def prose(lines: Sequence[Line]) -> Iterator[tuple[float, float, str]]:
         # After "because the car in front is slowing down", nobody would know which car "it" is.
         clear = before and start - before.start < _RECENT_SECONDS and SUBJECT not in before.saying.reasoning
         pronouns = pronouns + 1 if clear and pronouns < _PRONOUNS else 0
-        subject = (
-            "The car"
-            if not pronouns
-            else "It"
-            if pronouns == 1 or standing or " then " in verb
-            else "Then it"
-        )
+        then = pronouns > 1 and not standing and " then " not in verb
+        subject = "Then it" if then else "It" if pronouns else "The car"
         yield start, end, f"{subject} {Saying(verb, reasoning).text}."

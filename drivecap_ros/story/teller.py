@@ -78,7 +78,7 @@ class Storyteller:
         said: list[Saying] = []
         first, snippet = 0, range(0)
         while first < len(events):
-            told = _reasons_told(events[:first])
+            told = _reasons_told(events[:first], events[first])
             options = {
                 last: true
                 for last in range(first, min(first + MOST_EVENTS, len(events)))
@@ -95,10 +95,8 @@ class Storyteller:
                 logits = self.wording.select(frames, snippet, said)
                 last = max(options, key=lambda last: logits[places[first].start : places[last].stop].sum())
             snippet = range(places[first].start, places[last].stop)
-            true = [saying for saying in options[last] if not (said and saying.is_progressive)] or options[
-                last
-            ]
-            said.append(self.wording.choose(frames, snippet, said, true))
+            onward = [saying for saying in options[last] if not (said and saying.is_progressive)]
+            said.append(self.wording.choose(frames, snippet, said, onward or options[last]))
             yield Line(events[first].start, events[last].end, said[-1])
             first = last + 1
 
@@ -109,7 +107,10 @@ def _is_short_wait(event: Event, following: Event) -> bool:
     return stops and following.end - following.start < _WAIT_SECONDS
 
 
-def _reasons_told(earlier: Sequence[Event]) -> frozenset[Kind]:
-    """That of the event just before, which has been said, and a clear road, which is said once a chapter."""
-    told = {event.reason for event in earlier if event.reason is Kind.CLEAR_ROAD}
-    return frozenset(kind for kind in (*told, *(event.reason for event in earlier[-1:])) if kind)
+def _reasons_told(earlier: Sequence[Event], event: Event) -> frozenset[Kind]:
+    """That of an event that leads straight to this one, and a clear road, which is said once a chapter."""
+    return frozenset(
+        each.reason
+        for each in earlier
+        if each.reason and (each.reason is Kind.CLEAR_ROAD or each.end == event.start)
+    )
