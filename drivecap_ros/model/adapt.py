@@ -21,16 +21,21 @@ def with_signals(tokens: Tensor, embed: nn.Module | None, readings: Tensor | Non
 
 
 class Positions(nn.Module):
-    """Adds to each token a learned vector for its time and one for its place."""
+    """Gives each token a learned vector for its time and one for its place, and a gain for its time.
+
+    With the gains, a plain mean over the tokens already tells what came first from what came last.
+    """
 
     def __init__(self, config: AdaptConfig) -> None:
         super().__init__()
         times, width = config.frames // 2, config.heads.token_width
         self.time = nn.Parameter(0.5 * torch.randn(times, 1, width))
+        self.gain = nn.Parameter(torch.randn(times, 1, width).sign())
         self.place = nn.Parameter(0.5 * torch.randn(config.tokens // times, width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return tokens + (self.time + self.place).flatten(0, 1)
+        by_time = tokens.unflatten(1, (len(self.time), -1))
+        return (by_time * self.gain + self.time + self.place).flatten(1, 2)
 
 
 class Adapt(nn.Module):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
 
 from drivecap_ros.model.config import SIGNALS, AdaptConfig
-from drivecap_ros.training.recipe import Recipe
+from drivecap_ros.training.recipe import Recipe, Share
 
 if TYPE_CHECKING:
     from drivecap_ros.training.adapt.task import AdaptTask
@@ -24,6 +24,8 @@ class AdaptRecipe(Recipe):
     start_from: Path | None = None
     """An adapt checkpoint to fine-tune, which takes the place of `encoder` and `vocabulary`."""
     frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0
+    frozen_dropout: Share = 0.0
+    """The share of the frozen stages' channels that each clip loses, since it can no longer be cropped."""
     crop_margin: Annotated[int, Field(ge=0, le=448)] = 0
     """How many pixels a clip's square may lie left or right of the centre. Frozen stages see the centre."""
     objective: Literal["masked", "every_word"] = "masked"

@@ -20,6 +20,8 @@ from drivecap_ros.training.adapt.recipe import AdaptRecipe
 
 _log = logging.getLogger(__name__)
 
+_SPREAD, _BERT_WIDTH = 0.02, 768
+
 
 def starting_point(recipe: AdaptRecipe, sentences: Iterable[str]) -> tuple[Adapt, WordPieces]:
     earlier = open_checkpoint(recipe.start_from) if recipe.start_from else None
@@ -34,16 +36,22 @@ def starting_point(recipe: AdaptRecipe, sentences: Iterable[str]) -> tuple[Adapt
 
     model = Adapt(recipe.model, len(vocabulary.tokens))
     # As BERT and Swin begin. The authors leave the other parts to torch's defaults.
-    for module in (*model.swin.modules(), *(model.caption.modules() if model.caption else ())):
-        if isinstance(module, nn.Linear):
-            nn.init.normal_(module.weight, std=0.02)
-            if module.bias is not None:
-                nn.init.zeros_(module.bias)
+    _draw_weights(model.swin, _SPREAD)
+    if model.caption:  # at BERT's spread, a narrow head would pass almost nothing on
+        _draw_weights(model.caption, _SPREAD * (_BERT_WIDTH / recipe.model.heads.width) ** 0.5)
     if isinstance(earlier, AdaptCheckpoint):
         _take_over(model, earlier)
     elif recipe.encoder:
         load_encoder(model.swin, recipe.encoder)
     return model, vocabulary
+
+
+def _draw_weights(part: nn.Module, spread: float) -> None:
+    for module in part.modules():
+        if isinstance(module, nn.Linear):
+            nn.init.normal_(module.weight, std=spread)
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
 
 
 def _take_over(model: Adapt, earlier: AdaptCheckpoint) -> None:

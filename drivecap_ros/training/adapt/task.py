@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from drivecap_ros.drive.errors import DrivecapError
@@ -76,6 +77,10 @@ class AdaptTask(Task[Batch]):
         return batch.counts()
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
+        if self._encoded and self._recipe.frozen_dropout:
+            channels = torch.ones_like(batch.video[:, :1], dtype=torch.float32)
+            kept = F.dropout(channels, self._recipe.frozen_dropout, self._adapt.training)
+            batch = batch._replace(video=batch.video * kept)
         return batch.losses(self._adapt, self._recipe.frozen_stages)
 
     def save(self, path: Path) -> None:

@@ -188,6 +188,16 @@ def test_later_stages_learn_from_cached_ones_as_from_pixels(recipe):
     torch.testing.assert_close(later, {name: whole[name] for name in later}, rtol=0.02, atol=0.02)
 
 
+def test_frozen_channels_are_dropped_in_training_alone(recipe):
+    plain, dropping = (recipe(frozen_stages=4, frozen_dropout=share) for share in (0, 0.9))
+    lost = [(gradients(chosen)["project.weight"] == 0).all(0).float().mean() for chosen in (plain, dropping)]
+    assert lost[0] == 0 and 0.5 < lost[1] < 0.9
+    task = dropping.task()
+    task.model.eval()
+    batch = task.batch(range(4))
+    assert task.losses(batch) == batch.losses(task.model, 4)
+
+
 def test_fine_tuning_keeps_what_fits(recipe, caplog):
     earlier = open_checkpoint(train(recipe(base="adapt/speed_only.yaml", steps=1)))
     tuning = recipe("tuned", start_from=str(earlier.path), vocabulary="bert", model={"frames": 2})
