@@ -75,7 +75,14 @@ def test_events_are_told_once_with_their_reasons(teller, rate):
         (19, 23, A.TURN_RIGHT),
     ]
     assert Claim.STOPPING in meaning(story[1])[0]
-    assert [sentence.text.split()[0] for sentence in story] == ["The", "It", "The", "It"]
+
+
+def test_a_long_chapter_names_the_car_now_and_then_and_a_short_one_always(teller):
+    turns = [(A.TURN_LEFT, 3), (A.TURN_RIGHT, 3)] * 3
+    short, long = (
+        [each.text.split()[0] for each in teller.tell(drive(*part))] for part in (turns[:4], turns)
+    )
+    assert (short, long) == (["The"] * 4, ["The", "It", "Then"] * 2)
 
 
 def test_flicker_is_not_told(teller):
