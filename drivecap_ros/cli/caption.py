@@ -15,16 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         help="a video, a bag or a folder of frames; or a folder or a quoted pattern to find them in",
     )
-    add(
-        "-o",
-        "--output",
-        dest="outputs",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help=".jsonl, .csv, .parquet, .srt, .vtt, .mp4, .html, .db3 or .mcap; may be repeated "
-        "(default: a timeline)",
+    add_output_argument(
+        parser, ".jsonl, .csv, .parquet, .srt, .vtt, .mp4, .html, .db3 or .mcap", "a timeline"
     )
     add("--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)")
     add("--window", type=float, metavar="SECONDS", help="how far back an adapt model looks (default: 5)")
@@ -42,6 +34,13 @@ def count(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
+
+
+def add_output_argument(parser: argparse.ArgumentParser, endings: str, default: str) -> None:
+    text = f"{endings}; may be repeated (default: {default})"
+    parser.add_argument(
+        "-o", "--output", dest="outputs", action="append", default=[], type=Path, metavar="FILE", help=text
+    )
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:

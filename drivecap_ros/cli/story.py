@@ -7,7 +7,7 @@ import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from drivecap_ros.cli.caption import add_input_arguments, add_model_arguments
+from drivecap_ros.cli.caption import add_input_arguments, add_model_arguments, add_output_argument
 
 _log = logging.getLogger(__name__)
 
@@ -15,16 +15,7 @@ _log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", type=Path, metavar="INPUT", help="a video, a bag or a folder of frames")
-    add(
-        "-o",
-        "--output",
-        dest="outputs",
-        action="append",
-        default=[],
-        type=Path,
-        metavar="FILE",
-        help=".txt, .jsonl, .srt or .vtt; may be repeated (default: print the text)",
-    )
+    add_output_argument(parser, ".txt, .jsonl, .srt or .vtt", "print the text")
     add(
         "--rate", type=float, default=2.0, metavar="HZ", help="captions a second to tell it from (default: 2)"
     )

@@ -30,8 +30,10 @@ _REVERSING_SPEED = 2.0
 def videos_of(segments: Iterable[Segment]) -> list[Video]:
     videos = defaultdict(list)
     for segment in segments:
-        words = {"narration": normalise(segment.narration), "reasoning": normalise(segment.reasoning)}
-        videos[segment.video, segment.annotation].append(replace(segment, **words))
+        plain = replace(
+            segment, narration=normalise(segment.narration), reasoning=normalise(segment.reasoning)
+        )
+        videos[segment.video, segment.annotation].append(plain)
     return [sorted(video, key=lambda segment: segment.start) for video in videos.values()]
 
 

@@ -44,19 +44,14 @@ class BddxRecipe(StoryRecipe):
             raise DrivecapError(f"{self.data}: too few training videos to hold some out")
         phrases = phrasebook_of([segment for video in training for segment in video])
         drives = _Drives(training, phrases)
-        episodes = [
-            [drives.episode(video, rng) for video in videos]
-            for videos, rng in (
-                (training, np.random.default_rng(self.seed)),
-                (held_out, np.random.default_rng(0)),
-            )
-        ]
+        episodes, unseen = drives.episodes(training, self.seed), drives.episodes(held_out, 0)
         gists = phrases.gists()
         table = Commonsense(self.commonsense)(gists).astype(np.float16)
         rows = {gist: row for row, gist in enumerate(gists)}
         return StoryTask(
             self,
-            *episodes,
+            episodes,
+            unseen,
             labels=[claim.name.lower() for claim in Claim],
             task={"name": TASK, **asdict(phrases), "gists": gists, "held_out": self.validation_share},
             context_of=lambda texts: table[[rows[drives.gists[text]] for text in texts]].astype(np.float32),
@@ -73,7 +68,11 @@ class _Drives:
         self.gists: dict[str, str] = {}
         """Of each sentence made so far."""
 
-    def episode(self, video: Video, rng: np.random.Generator) -> Episode:
+    def episodes(self, videos: Sequence[Video], seed: int) -> list[Episode]:
+        rng = np.random.default_rng(seed)
+        return [self._episode(video, rng) for video in videos]
+
+    def _episode(self, video: Video, rng: np.random.Generator) -> Episode:
         states = states_of(measured_motion(self._donors.completed(video, rng)))
         captions = [Caption(t, state.action, "", "", 1.0, (), None, state.speed) for t, state in states]
         blind, video_only = rng.random() < _NO_EVIDENCE, rng.random() < _VIDEO_ONLY
