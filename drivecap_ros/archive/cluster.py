@@ -10,6 +10,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
@@ -18,6 +19,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from unittest import mock
+from urllib.parse import urlsplit
 
 from drivecap_ros.archive.options import Options
 from drivecap_ros.archive.pipeline import InputError, Work, caption_inputs, replayed
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _RETRIES = 3
+_CONNECT_SECONDS = 10
 _loaded: dict[str, Captioner] = {}  # in a worker, which Ray keeps from one input to the next
 
 
@@ -127,6 +130,11 @@ def connected(address: str, workers: int | None = None) -> Iterator[Any]:
         stack.callback(ray.shutdown)
         on_termination = signal.getsignal(signal.SIGTERM)
         try:
+            if address not in ("auto", "local"):  # Ray would go on trying for minutes
+                place = urlsplit(f"//{address.removeprefix('ray://')}")
+                if not (place.hostname and place.port):
+                    raise ValueError("give auto, local or HOST:PORT")
+                socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
             ray.init(address, **settings)
         except Exception as error:  # it raises all kinds, down to a bare Exception
             cause = str(error).strip().partition("\n")[0]

@@ -8,7 +8,7 @@ phrases here add that of questions.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from drivecap_ros.captioning.lexicon import Claim, read_narration, read_reasoning
@@ -18,6 +18,7 @@ from drivecap_ros.model.vocabulary import normalise
 
 Tag = Action | Kind | Claim | str
 Tags = frozenset[Tag]
+_Phrases = Sequence[tuple[str, Set[Tag]]]
 
 _NO_REASON = "no reason"
 _SIDES = frozenset({"left", "right"})
@@ -26,7 +27,7 @@ _VEHICLE = r"(?:car|vehicle|truck|lorry|bus|van|traffic)s?"
 _STATE = r"(?:stop\w*|stationary|standing|brak\w+|slow\w*|moving|waiting)"
 
 # Earlier phrases take their words first. Any one tag of a row will do.
-_SEEN: Sequence[tuple[str, set[Tag]]] = (
+_SEEN: _Phrases = (
     (r"(?:no|without(?: an?y?)?) (?:\w+ )?(?:reason|cause)|unexplained", {_NO_REASON}),
     (rf"for (?:the |a )?{_LIGHT} to (?:(?:turn|go) green|change)", {Kind.RED_LIGHT}),
     (r"stop ?signs?", {Kind.STOP_SIGN}),
@@ -54,7 +55,7 @@ _SEEN: Sequence[tuple[str, set[Tag]]] = (
 _ANY_LIGHT = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 _TURN = r"(?:turn\w*|go(?:es|ing)?|went|steer\w*|corner\w*)"
 _ROLLING: set[Tag] = {Action.CRUISING, Action.MOVING}
-_DONE: Sequence[tuple[str, set[Tag]]] = (
+_DONE: _Phrases = (
     *(
         (rf"{_TURN} (?:to (?:the )?)?{side}|{side} (?:hand )?{_TURN}|an? {side}$|^{side}$", {action})
         for side, action in (("left", Action.TURN_LEFT), ("right", Action.TURN_RIGHT))
@@ -145,7 +146,7 @@ def _actions(text: str) -> Tags:
     return frozenset({action_named(text)} - {Action.UNKNOWN, *_ROLLING})
 
 
-def _taken(text: str, phrases: Sequence[tuple[str, set[Tag]]]) -> tuple[list[Tags], str]:
+def _taken(text: str, phrases: _Phrases) -> tuple[list[Tags], str]:
     """The tags of each phrase that is there, and the text without them."""
     found = []
     for pattern, tags in phrases:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -15,9 +16,10 @@ class PackedBert(torch.nn.Module):
         super().__init__()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        bert, report = transformers.BertModel.from_pretrained(
+        loaded: Any = transformers.BertModel.from_pretrained(
             folder, use_safetensors=True, add_pooling_layer=False, output_loading_info=True
         )
+        bert, report = loaded
         if report["missing_keys"]:
             raise DrivecapError(f"cannot load {folder} as a sentence encoder: it is not a BERT")
         self.embeddings, self.encoder = bert.embeddings, bert.encoder

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -6,6 +7,14 @@ from pathlib import Path
 import psutil
 import pyarrow.parquet as pq
 import pytest
+
+
+def test_a_wrong_address_is_one_line(make_drive, drivecap):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address, cause in (f"127.0.0.1:{deaf.getsockname()[1]}", "refused"), ("4", "HOST:PORT"):
+            status, _, told = drivecap("caption", make_drive("a.mp4"), "--ray", address)
+            assert (status, cause in told, told.count("\n")) == (1, True, 1)
 
 
 def worker_reading(process, name):
@@ -35,7 +44,7 @@ def test_two_workers_give_the_results_of_one_process_though_one_is_killed(
     while sum(worker.cpu_times()[:2]) < used + 2:  # it has loaded the model and made some captions
         time.sleep(0.1)
     cluster = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    addresses = {socket.laddr.ip for each in cluster for socket in each.net_connections()}
+    addresses = {end.laddr.ip for each in cluster for end in each.net_connections()}
     assert worker_reading(process, "drive.db3") == worker
     worker.kill()
 
