@@ -38,6 +38,17 @@ class Positions(nn.Module):
         return (by_time * self.gain + self.time + self.place).flatten(1, 2)
 
 
+class CentredProjection(nn.Linear):
+    """Projects how each token differs from what is `usual` at its place. Training sets that, if it can."""
+
+    def __init__(self, width: int, config: AdaptConfig) -> None:
+        super().__init__(width, config.heads.token_width)
+        self.usual = nn.Buffer(torch.zeros(config.tokens // (config.frames // 2), width))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward((input.unflatten(1, (-1, len(self.usual))) - self.usual).flatten(1, 2))
+
+
 class Adapt(nn.Module):
     def __init__(self, config: AdaptConfig, vocabulary_size: int) -> None:
         super().__init__()
@@ -45,7 +56,10 @@ class Adapt(nn.Module):
         self.swin = VideoSwin(
             config.frames, config.swin_width, config.swin_depths, config.drop_path, config.side
         )
-        self.project = nn.Linear(self.swin.norm.normalized_shape[0], heads.token_width)
+        width = self.swin.norm.normalized_shape[0]
+        self.project = (
+            CentredProjection(width, config) if config.positions else nn.Linear(width, heads.token_width)
+        )
         self.positions = Positions(config) if config.positions else nn.Identity()
         self.embed_signals = nn.Linear(config.frames, heads.token_width) if config.input_signals else None
         self.caption = (

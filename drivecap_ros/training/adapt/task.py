@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.model.adapt import CentredProjection
 from drivecap_ros.model.checkpoint import AdaptCheckpoint
 from drivecap_ros.model.config import SIGNALS
 from drivecap_ros.model.heads import Layer
@@ -26,7 +27,10 @@ from drivecap_ros.training.adapt.losses import Batch, Example
 from drivecap_ros.training.adapt.recipe import AdaptRecipe
 from drivecap_ros.training.adapt.start import starting_point
 from drivecap_ros.training.clips import CACHE_FOLDER, Clips
+from drivecap_ros.training.sampling import picks
 from drivecap_ros.training.task import Task, drawn
+
+_CLIPS_FOR_MEAN = 200
 
 
 def _check_data(recipe: AdaptRecipe, train: Clips, held_out: Clips) -> None:
@@ -60,6 +64,8 @@ class AdaptTask(Task[Batch]):
         if stages := recipe.frozen_stages:
             folder = (recipe.cache or recipe.data / CACHE_FOLDER) / freeze(self._adapt.swin, stages)
             self._encoded = {c: EncodedClips(c, self._adapt.swin, stages, folder) for c in (train, held_out)}
+        if stages == len(recipe.model.swin_depths) and not recipe.start_from:
+            self._centre()
         self._speed_up()
 
     def batch(self, rows: range) -> Batch:
@@ -98,6 +104,15 @@ class AdaptTask(Task[Batch]):
         return [
             {"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
         ]
+
+    def _centre(self) -> None:
+        """Most of a frozen token tells sky from road, which would drown what differs between clips."""
+        if isinstance(project := self._adapt.project, CentredProjection):
+            sample = picks(self.size, min(self.size, _CLIPS_FOR_MEAN))
+            tokens = np.stack([self._encoded[self._train].read(index)[0] for index in sample.tolist()])
+            project.usual.copy_(
+                torch.from_numpy(tokens.reshape(-1, *project.usual.shape).mean(0, np.float32))
+            )
 
     def _speed_up(self) -> None:
         """Methods are replaced in place, so that the weights keep their names."""

@@ -198,6 +198,12 @@ def test_frozen_channels_are_dropped_in_training_alone(recipe):
     assert task.losses(batch) == batch.losses(task.model, 4)
 
 
+def test_frozen_tokens_are_centred_at_each_place(recipe):
+    task = recipe(frozen_stages=4, model={"positions": True}).task()
+    projected = task.model.project(task.batch(range(task.size)).video.float()) - task.model.project.bias
+    assert projected.reshape(-1, 4, 16).mean(0).abs().max() < 1e-4 < projected.std()
+
+
 def test_fine_tuning_keeps_what_fits(recipe, caplog):
     earlier = open_checkpoint(train(recipe(base="adapt/speed_only.yaml", steps=1)))
     tuning = recipe("tuned", start_from=str(earlier.path), vocabulary="bert", model={"frames": 2})
