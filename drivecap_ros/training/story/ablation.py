@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -21,7 +22,7 @@ from drivecap_ros.training.story.alfred import VALIDATION
 from drivecap_ros.training.story.episodes import Episode
 from drivecap_ros.training.story.evaluation import read_split, tell
 from drivecap_ros.training.story.recipes import AlfredRecipe
-from drivecap_ros.training.story.scores import Paragraphs, Said, Scores, baselines, score_instructions
+from drivecap_ros.training.story.scores import Said, Scores, baselines, score_instructions
 from drivecap_ros.training.trainer import train
 
 
@@ -63,16 +64,28 @@ def _trained(name: str, recipe: AlfredRecipe) -> StoryCheckpoint:
     return StoryCheckpoint.open(folder)
 
 
-def _written(checkpoint: StoryCheckpoint, split: str, episodes: list[Episode]) -> Paragraphs:
-    path = checkpoint.path.with_name(f"{split}-{len(episodes)}.json")
+def _kept(path: Path, make: Callable[[], Any]) -> Any:
     if not path.is_file():
-        model = checkpoint.load().to(pretrained.device())
-        paragraphs = tell(model, Commonsense(checkpoint.sources), episodes)
+        text = json.dumps(make())
         with staged(path) as temporary:
-            named = zip((each.script.name for each in episodes), paragraphs, strict=True)
-            temporary.write_text(json.dumps(dict(named)))
-    saved = json.loads(path.read_bytes())
-    return [[Said(*said) for said in saved[each.script.name]] for each in episodes]
+            temporary.write_text(text)
+    return json.loads(path.read_bytes())
+
+
+def _scored(checkpoint: StoryCheckpoint, split: str, episodes: list[Episode], scorer: TextScorer) -> Scores:
+    """The paragraphs and their scores are kept beside the checkpoint."""
+    stem, names = f"{split}-{len(episodes)}", [each.script.name for each in episodes]
+
+    def write() -> dict[str, list[Said]]:
+        model = checkpoint.load().to(pretrained.device())
+        return dict(zip(names, tell(model, Commonsense(checkpoint.sources), episodes), strict=True))
+
+    def score() -> Scores:
+        written = _kept(checkpoint.path.with_name(f"{stem}.json"), write)
+        paragraphs = [[Said(*said) for said in written[name]] for name in names]
+        return score_instructions(scorer, paragraphs, episodes)
+
+    return dict(_kept(checkpoint.path.with_name(f"{stem}-scores.json"), score))
 
 
 def _over_seeds(runs: list[Scores], statistic: Callable[[list[Any]], float]) -> Scores:
@@ -94,8 +107,7 @@ def ablate(recipe: Recipe, seeds: int, videos: int | None) -> list[Table]:
                 split: read_split(checkpoint, recipe.data, split, videos) for split in VALIDATION
             }
             for split, episodes in splits.items():
-                paragraphs = _written(checkpoint, split, episodes)
-                scores[split].setdefault(name, []).append(score_instructions(scorer, paragraphs, episodes))
+                scores[split].setdefault(name, []).append(_scored(checkpoint, split, episodes, scorer))
 
     training, tables = read_split(checkpoint, recipe.data, "train", checkpoint.task["subset"]), []
     for split, episodes in splits.items():

@@ -54,7 +54,7 @@ class Batch(NamedTuple):
             labels = episode.labels[:, : config.labels]
             if not config.sentence_level:
                 spans, texts = ((0, duration),), (f" {FULL_STOP} ".join(texts),)
-                labels = labels.any(0, keepdims=True)
+                labels = labels.max(0, keepdims=True)
             snippets = snippets_of(spans, duration, len(frames))
             for index, text in enumerate(texts[: config.max_sentences]):
                 previous = snippets[index - 1] if index else np.zeros_like(snippets[0])

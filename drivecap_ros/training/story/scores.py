@@ -47,8 +47,9 @@ def score_instructions(scorer: TextScorer, paragraphs: Paragraphs, episodes: Seq
             rows.append(
                 (1 - wrong / episode.script.duration, overlap((start, end), (first, last)), right_actions)
             )
-    means = [100 * fmean(column) for column in zip(*rows, strict=True)] or [None] * 3
-    return scores | dict(zip(("snippet accuracy", "tIoU", "action accuracy"), means, strict=True))
+    for column, name in enumerate(("snippet accuracy", "tIoU", "action accuracy")):
+        scores[name] = 100 * fmean(row[column] for row in rows) if rows else None
+    return scores
 
 
 def score_given(scorer: TextScorer, paragraphs: Paragraphs, episodes: Sequence[Episode]) -> Scores:
