@@ -63,7 +63,7 @@ def _trailing_rate(t: Series, values: Series, at: Series, seconds: float, least:
     start = np.maximum(at - seconds, t[0])
     middle = (start + at) / 2
     rise = _trailing_mean(t, values, middle, at) - _trailing_mean(t, values, start, middle)
-    rise[abs(rise) * np.sqrt(at - start) < 2 * scatter] = 0
+    rise[abs(rise) * np.sqrt(abs(at - start)) < 2 * scatter] = 0
     # A short history is mostly noise: it is treated as if it were half as long as asked.
     return rise / np.maximum(at - middle, seconds / 4)
 

@@ -95,7 +95,7 @@ class Detector:
 
 
 def _is_brighter_on_the_right(image: Image) -> bool:
-    """The network sees other things in a mirror image, so it is always shown the brighter side on the left."""
+    """The network sees other things in a mirror image, so it always gets the brighter side on the left."""
     rows, half = image[::8], image.shape[1] // 2
     return bool(rows[:, -half:].sum() > rows[:, :half].sum())
 

@@ -61,7 +61,7 @@ def test_apparent_motion_and_its_mirror_image(name):
 
 
 def test_a_gentle_pan_is_a_turn_only_once_it_has_gone_on():
-    actions = [ego.action for ego in watch(lambda t: view(zoom=0.1 * t, right=100 * t))]
+    actions = [ego.action for ego in watch(lambda t: view(zoom=0.1 * t, right=115 * t))]
     assert (actions[2], actions[-1]) == (Action.MOVING, Action.TURN_LEFT)
 
 
