@@ -19,6 +19,7 @@ _SQUARELY = 0.9
 _CLOSE = 8.0
 _CLEAR = 35.0  # metres that must be free, however slowly we drive
 _QUEUE_SPEED = 4.0
+_STEERING_CLEAR = Action.TURN_LEFT, Action.TURN_RIGHT, Action.REVERSING
 
 
 def is_own_car(found: Detection) -> bool:
@@ -62,7 +63,8 @@ class RoadUsers:
         evidence.append(self._queue.update(t, _heavy_traffic(nearest[Kind.LEAD_VEHICLE], tracks, ego)))
         # The detector loses the back of a lorry that fills the view. It can only go by driving off, and then
         # it is seen again.
-        if obstacle or self._close in tracks or ego.speed - ego.slower > _QUEUE_SPEED:
+        left_it = ego.action in _STEERING_CLEAR or ego.speed - ego.slower > _QUEUE_SPEED
+        if obstacle or self._close in tracks or left_it:
             self._close = next((track for track in tracks if _stands_close(track, ego)), None)
         if self._close and _halting(ego) and not self._latches[Kind.LEAD_VEHICLE].value:
             evidence.append(Evidence(Kind.LEAD_VEHICLE, self._close.last.detection.score))

@@ -86,6 +86,13 @@ def test_a_lorry_just_ahead_cannot_vanish_while_we_stand(rate, ego, change, kept
     assert seen[-1] == ({Kind.LEAD_VEHICLE: Trend.NONE} if kept else {})
 
 
+def test_a_lorry_that_we_steer_round_is_forgotten():
+    users, steering = RoadUsers(), Ego(Action.TURN_LEFT, 2, True, 0.3, ASPECT)
+    for t, ego in enumerate([STOPPED] * 3 + [steering] * 2 + [STOPPED]):
+        seen = users.update(t, [at(CAR, 5, 0)] * int(t < 2), ego)
+    assert not seen and not users.blocked
+
+
 def test_the_path_follows_a_bend(rate):
     bending_left = Ego(Action.CRUISING, 10, True, 0.15, ASPECT)
     assert Kind.LEAD_VEHICLE in watch(rate, bending_left, lambda t: [at(CAR, 20, -3)])[-1]
