@@ -15,9 +15,9 @@ from drivecap_ros.drive.kinematics import interval
 from drivecap_ros.drive.types import Evidence, Kind, Motion
 
 # Log-odds at best, then what each weakness adds.
-_MEASURED = 2.6, -5.4, -0.7  # doubt; seconds between readings
-_FROM_VIDEO = 4.4, -4.2  # doubt
-_SEEN = 4.5, -2.1, -4.1  # what the score lacks of 1; being out of sight
+_MEASURED = 2.6, -4.3, -0.4  # doubt; seconds between readings
+_FROM_VIDEO = 4.5, -4.2  # doubt
+_SEEN = 4.6, -1.5, -4.2  # what the score lacks of 1; being out of sight
 
 
 def _chance(weights: Sequence[float], *weaknesses: float) -> float:
