@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from drivecap_ros.cli.main import main
 from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.training.scores import segments
 from drivecap_ros.training.scores.clips import shuffled
 from drivecap_ros.training.scores.drives import read_labels, score_drives
 from drivecap_ros.training.scores.sentences import sentence_tables
@@ -90,6 +91,19 @@ def test_wrong_captions_are_counted(tmp_path):
     assert why["red at a green light"] == (1, 4)
     assert why["stops that name their cause"] == (1, 1)
     assert why["spans with at most one change in 3 s"] == (1, 2)
+
+
+def test_segments_are_scored_from_their_signals(tmp_path, capsys, monkeypatch, score):
+    monkeypatch.setattr(segments, "TextScorer", lambda: score)
+    row = {"video": "a", "start": 0, "end": 4, "action": "The car waits", "justification": "at a red light"}
+    row |= {"signals": {"speed": [0] * 7, "course": [0] * 7}, "next": {"speed": 0.7, "course": 0}}
+    lines = [json.dumps(row | {"split": split}) for split in ("train", "test")]
+    (tmp_path / "segments.jsonl").write_text("\n".join(lines))
+    assert main(["evaluate", str(tmp_path), "--json"]) == 0
+    said, _, errors, speed, _ = (json.loads(line)["rows"] for line in capsys.readouterr().out.splitlines())
+    assert said["model"]["action right, %"] == said['always "the car waits"']["ROUGE-L"] == 100
+    assert errors["always zero"] == {"speed, m/s": 0.7, "course, degrees": 0}
+    assert speed["repeat the last value"] == {"0.1": 0, "0.5": 0, "1": 100, "5": 100, "10": 100}
 
 
 def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
