@@ -20,8 +20,9 @@ setup-python:
 setup-ros:
 	@tools/setup_ros.sh $(PYTHON)
 
+# Two workers of one thread each: much of the suite waits for nodes or uses one core.
 test: lint
-	$(WITH_ROS) exec .venv/bin/pytest
+	$(WITH_ROS) OMP_NUM_THREADS=1 exec .venv/bin/pytest -p xdist.plugin -n 2 --dist loadfile
 
 # Full-size models: about a quarter of an hour, and 8 GB of memory.
 test-slow: setup

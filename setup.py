@@ -64,7 +64,7 @@ setup(
         "train": train,
         "story": train,  # to train a story model; telling a story needs no extra
         "search": ["duckdb>=1.1", "pyarrow>=15"],
-        "ray": ["ray>=2.40"],
+        "ray": ["ray>=2.52"],
         "dev": [
             *onnx,
             "hypothesis>=6.100",
@@ -72,6 +72,7 @@ setup(
             "mypy>=1.10",
             "num2words>=0.5",  # for the model that benchmarks/files.py compares with
             "playwright>=1.45",
+            "psutil>=5.9",
             "pytest>=8.4",
             "pytest-xdist>=3.6",
             "ruff>=0.6",
