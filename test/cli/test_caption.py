@@ -81,9 +81,9 @@ def test_faults_are_one_line_and_come_before_the_model(folder, capsys, arguments
 
 def test_unknown_command(capsys):
     with pytest.raises(SystemExit, match="2"):
-        main(["story", "drive.mp4"])
+        main(["fly", "drive.mp4"])
     (line,) = capsys.readouterr().err.splitlines()
-    assert "invalid choice: 'story'" in line
+    assert "invalid choice: 'fly'" in line
 
 
 def test_help_imports_nothing_heavy():
