@@ -19,7 +19,7 @@ lock=requirements.lock
 [ "$version $(uname -sm)" = "3.11 Linux x86_64" ] || lock=/dev/null
 
 echo "Installing Python packages into .venv (torch is a download of several GB the first time)"
-.venv/bin/pip install --no-compile --progress-bar off --constraint $lock --editable '.[can,train,search,ray,dev]' 2>&1 |
+.venv/bin/pip install --progress-bar off --constraint $lock --editable '.[can,train,search,ray,dev]' 2>&1 |
   tee .venv/install.log | grep --line-buffered -E '^ERROR|Downloading .*[0-9]{3}\.[0-9] MB' ||
   [ "${PIPESTATUS[0]}" = 0 ] || {
   echo "pip failed; see .venv/install.log" >&2
