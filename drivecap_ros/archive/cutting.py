@@ -12,7 +12,14 @@ from drivecap_ros.archive.search import Hit
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.bag import write_bag
-from drivecap_ros.outputs.files import BAGS, OVERLAY, check_outputs, is_own_output, write_overlay
+from drivecap_ros.outputs.files import (
+    BAGS,
+    OVERLAY,
+    check_outputs,
+    check_outside,
+    is_own_output,
+    write_overlay,
+)
 from drivecap_ros.sources.inputs import is_bag
 from drivecap_ros.sources.recording import open_recording
 
@@ -27,6 +34,10 @@ def cut_hits(
     """A file for each hit, named by rank, recording and time. One that fails does not stop the others."""
     if not 0 <= margin < math.inf:
         raise DrivecapError(f"the margin must be zero or more seconds, not {margin:g}")
+    for recording in {hit.path for hit in hits if hit.path}:
+        check_outside(Path(folder), recording)  # frames with a folder among them are no recording
+    if Path(folder).is_file():
+        raise DrivecapError(f"cannot write {folder}: it is a file, not a folder")
     written = []
     for rank, hit in enumerate(hits, 1):
         stem = "".join(c if c.isalnum() else "_" for c in (hit.path or Path(hit.source)).stem)
@@ -49,7 +60,7 @@ def _cut(hit: Hit, path: Path, span: tuple[float, float]) -> None:
     if hit.origin.get("bytes") not in (None, size_of(hit.path)):
         raise DrivecapError(f"{hit.path} has changed since it was captioned")
     path.parent.mkdir(parents=True, exist_ok=True)
-    check_outputs([path], [hit.path], None, (OVERLAY, *BAGS))
+    check_outputs([path], [hit.path], endings=(OVERLAY, *BAGS))
     if path.exists() and not is_own_output(path):
         raise DrivecapError(f"cannot write {path}: it exists, and drivecap did not write it")
     reading = hit.origin.get("reading", {})

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.checkpoint import fingerprint, locate
-from drivecap_ros.sources.frames import TIME_FILES
-from drivecap_ros.sources.inputs import is_bag
+from drivecap_ros.sources.inputs import is_bag, time_files
 from drivecap_ros.sources.recording import Recording, open_recording, table_beside
 
 if TYPE_CHECKING:
@@ -65,9 +64,7 @@ class Options:
     def stamp(self, path: Path) -> str:
         """Files count by size and time of change: reading a disk of them would take hours."""
         reading = self.absolute.reading_of(path)
-        files = [path, self._table(path), "can" in reading and reading["can"].dbc]
-        if path.is_dir() and not is_bag(path):
-            files += [path.resolve().parent / name for name in TIME_FILES]
+        files = [path, self._table(path), "can" in reading and reading["can"].dbc, *time_files(path)]
         parts = self.settings, reading, [list(_states(Path(file))) for file in files if file]
         return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()
 

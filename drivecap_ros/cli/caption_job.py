@@ -97,7 +97,7 @@ def _check(args: argparse.Namespace, inputs: Inputs, options: Options) -> None:
         raise DrivecapError(f"{inputs.paths[0]}: only a bag has topics to choose from")
     if args.workers is not None and args.ray is None:
         raise DrivecapError("--workers counts the workers of --ray")
-    check_outputs(args.outputs, inputs.paths, args.signals)
+    check_outputs(args.outputs, inputs.paths, args.signals, args.dbc)
 
 
 def _engine(args: argparse.Namespace) -> Engine:

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from drivecap_ros.story.teller import Storyteller
 
     check_rate(args.rate)
-    check_outputs(args.outputs, [args.input], args.signals, ENDINGS)
+    check_outputs(args.outputs, [args.input], args.signals, args.dbc, ENDINGS)
     with open_input(args.input, args) as recording:
         teller = Storyteller(args.story_model)
         captioner = Captioner(

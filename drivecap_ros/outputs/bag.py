@@ -31,7 +31,8 @@ from drivecap_ros.outputs.files import BAG_VERSION, CAPTION_TOPIC, CONTROL_TOPIC
 from drivecap_ros.outputs.live_bag import naming_write_faults
 from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE, Library, bag_types, caption_in
 from drivecap_ros.sources.bag import Bag
-from drivecap_ros.sources.recording import Recording, is_bag
+from drivecap_ros.sources.inputs import is_bag
+from drivecap_ros.sources.recording import Recording
 
 _log = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ from drivecap_ros.outputs.atomic import check_writable
 from drivecap_ros.outputs.spans import Span, shown_at
 from drivecap_ros.outputs.subtitles import cues_of, write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
+from drivecap_ros.sources.inputs import time_files
 from drivecap_ros.sources.recording import Recording, tables_beside
 
 TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
@@ -30,10 +31,17 @@ CAPTION_TOPIC, CONTROL_TOPIC = "/drivecap/caption", "/drivecap/control"
 
 
 def check_outputs(
-    outputs: Sequence[Path], inputs: Sequence[Path], signals: Path | None, endings: Sequence[str] = ENDINGS
+    outputs: Sequence[Path],
+    inputs: Sequence[Path],
+    signals: Path | None = None,
+    dbc: Path | None = None,
+    endings: Sequence[str] = ENDINGS,
 ) -> None:
     """Refuse an unknown ending, a format that cannot hold several inputs, and the loss of an input."""
-    tables = [*filter(None, [signals]), *(table for path in inputs for table in tables_beside(path))]
+    read = {signals: "the signal table", dbc: "the DBC file"}
+    for path in inputs:
+        read |= dict.fromkeys(tables_beside(path), "the signal table")
+        read |= dict.fromkeys(time_files(path), "the frame times")  # a new file there would be read as such
     for index, output in enumerate(outputs):
         ending = output.suffix.lower()
         if ending not in endings:
@@ -47,11 +55,10 @@ def check_outputs(
         for path in inputs:
             if same_file(output, path):
                 raise DrivecapError(f"cannot write {output}: it would replace the input {path}")
-            if any(same_file(folder, path) for folder in Path(os.path.realpath(output)).parents):
-                raise DrivecapError(f"cannot write {output}: it is inside the input {path}")
-        for table in tables:
-            if same_file(output, table):
-                raise DrivecapError(f"cannot write {output}: it would replace the signal table {table}")
+            check_outside(output, path)
+        for file, role in read.items():
+            if file is not None and same_file(output, file):
+                raise DrivecapError(f"cannot write {output}: it would replace {role} {file}")
         if ending in BAGS:
             check_new_bag(output)
         if ending != DATASET:
@@ -59,6 +66,12 @@ def check_outputs(
         folder = output if output.is_dir() else Path(os.path.realpath(output)).parent
         if folder.is_dir() and not os.access(folder, os.W_OK):
             raise DrivecapError(f"cannot write {output}: its folder is read-only")
+
+
+def check_outside(output: Path, recording: Path) -> None:
+    real = Path(os.path.realpath(output))
+    if any(same_file(place, recording) for place in (real, *real.parents)):
+        raise DrivecapError(f"cannot write {output}: it is inside the input {recording}")
 
 
 def is_own_output(path: Path) -> bool:

@@ -15,7 +15,7 @@ from rosbags.interfaces import Connection
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.sources.bag_salvage import Salvaged, has_log, plain, usable_copy
-from drivecap_ros.sources.inputs import bag_parts, is_ros1, storage_files
+from drivecap_ros.sources.inputs import bag_parts, holds_only, is_ros1, storage_files
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def open_reader(path: Path, stack: ExitStack) -> Any:
                 raise
             _log.warning("%s: reading its files without metadata.yaml (%s)", path, one_line(error))
     elif not described:
-        if len(files) != 1 and not bag_parts(path):
+        if not (bag_parts(path) or (len(files) == 1 and holds_only(path, files))):
             raise DrivecapError("the folder is not one bag, and holds no series of frames; name a file in it")
         _log.warning("%s has no metadata.yaml, as after a crash; reading its files as they are", path)
 

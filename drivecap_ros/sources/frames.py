@@ -19,14 +19,13 @@ from drivecap_ros.drive.buffer import STALE_SECONDS
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Image, RawFrame, Series
 from drivecap_ros.sources.columns import Quantity, find_column
-from drivecap_ros.sources.inputs import frame_files
+from drivecap_ros.sources.inputs import frame_files, time_files
 from drivecap_ros.sources.limits import check_frame_rate, check_frame_size
 from drivecap_ros.sources.table import Layout, Table, naming, read_table, read_text
 from drivecap_ros.sources.times import clock_seconds, epoch_scale, is_date, read_times
 
 _log = logging.getLogger(__name__)
 
-TIME_FILES = "timestamps.txt", "times.txt", "timestamps.csv"
 _TIMES = Layout([(Quantity.TIME,)], "timestamp, or nothing but a time on each line")
 _UNIX_TIME = re.compile(r"(?<!\d)(\d{9,19})(?:\.(\d+)|[_-](\d{9}))?(?!\d)")
 _DATE = re.compile(r"(?<!\d)(\d{4})\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)(?:\.(\d+)|\D?(\d{3,9}))?$")
@@ -39,7 +38,7 @@ class FrameFolder:
     def __init__(self, path: Path, frame_rate: float | None = None) -> None:
         with naming(path):
             files = _one_series(frame_files(path))
-            times = _listed_times(files)
+            times = _listed_times(files, time_files(path))
             times = _named_times(files) if times is None else times
             times = _counted_times(files, frame_rate) if times is None else times
             times, order = np.unique(times, return_index=True)
@@ -88,9 +87,7 @@ def _one_series(files: list[Path]) -> list[Path]:
     return [file for file, pattern in zip(files, patterns, strict=True) if pattern == series[0]]
 
 
-def _listed_times(files: list[Path]) -> Series | None:
-    folder = files[0].absolute().parent
-    places = [place / name for place in (folder, folder.parent) for name in TIME_FILES]
+def _listed_times(files: list[Path], places: list[Path]) -> Series | None:
     if (path := next(filter(Path.is_file, places), None)) is None:
         return None
     with naming(path):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 _VIDEOS = "mp4 m4v mov qt mkv webm avi wmv asf flv mpg mpeg ts mts m2ts 3gp ogv mxf h264 h265 hevc mjpeg y4m"
@@ -10,6 +12,7 @@ _VIDEO_ENDINGS = tuple(f".{ending}" for ending in _VIDEOS.split())
 _PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _ROS1_ENDINGS = (".bag", ".bag.active")
 _BAG_ENDINGS = (*_ROS1_ENDINGS, ".db3", ".mcap")
+_TIME_FILES = "timestamps.txt", "times.txt", "timestamps.csv"
 
 
 def is_input(path: Path) -> bool:
@@ -40,20 +43,29 @@ def bag_parts(folder: Path) -> list[Path]:
     files = storage_files(folder)
     stems = [Path(file.name.removesuffix(".zstd")).stem for file in files]
     numbered = [f"{stems[0].removesuffix('_0')}_{number}" for number in range(len(stems))]
-    alone = not any(_is_recording_file(path) or path.is_dir() for path in {*_entries(folder)} - {*files})
-    return files if alone and stems in (numbered, [folder.absolute().name]) else []
+    return files if stems in (numbered, [folder.absolute().name]) and holds_only(folder, files) else []
+
+
+def holds_only(folder: Path, files: Collection[Path]) -> bool:
+    """Whether no other recording and no folder lies among these files."""
+    return not any(_is_recording_file(path) or path.is_dir() for path in {*_entries(folder)} - {*files})
 
 
 def frame_files(folder: Path) -> list[Path]:
     """A folder's pictures in natural order, unless they merely lie among other recordings or folders."""
     if (folder / "timestamps.txt").is_file() and (folder / "data").is_dir():  # as KITTI has them
         folder = folder / "data"
-    entries = _entries(folder)
-    pictures = {path for path in entries if path.suffix.lower() in _PICTURE_ENDINGS}
+    pictures = {path for path in _entries(folder) if path.suffix.lower() in _PICTURE_ENDINGS}
     numbered = sum(any(map(str.isdigit, path.stem)) for path in pictures)
-    if numbered < 2 or any(_is_recording_file(path) or path.is_dir() for path in {*entries} - pictures):
+    return sorted(pictures, key=_natural) if numbered > 1 and holds_only(folder, pictures) else []
+
+
+def time_files(path: Path) -> list[Path]:
+    """Where the times of a folder of frames are sought, in order. Other inputs have no such place."""
+    if not (pictures := frame_files(path)):
         return []
-    return sorted(pictures, key=_natural)
+    folder = Path(os.path.abspath(pictures[0].parent))
+    return [place / name for place in (folder, folder.parent) for name in _TIME_FILES]
 
 
 def _natural(path: Path) -> list[str | int]:

@@ -19,8 +19,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame, Series
 from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.captions import CAPTIONS
-from drivecap_ros.sources.inputs import frame_files
-from drivecap_ros.sources.inputs import is_bag as is_bag
+from drivecap_ros.sources.inputs import frame_files, is_bag
 from drivecap_ros.sources.signals import SIGNALS, Signals, load_signals
 from drivecap_ros.sources.table import has_header, naming, read_text
 from drivecap_ros.sources.times import clock_seconds, into_clock, is_date

@@ -81,6 +81,7 @@ def test_the_command_prints_what_the_function_returns(folder, capsys):
         ("absent.mp4 -o old.txt", "absent.mp4: no such file"),
         ("drive.mp4 -o out.csv", "must be one of .txt, .jsonl, .srt, .vtt"),
         ("drive.mp4 --signals log.txt -o log.txt", "would replace the signal table"),
+        ("drive.mp4 --dbc log.txt -o log.txt", "would replace the DBC file"),
         ("drive.mp4 -o old.txt -o nowhere/new.srt", "does not exist"),
         ("drive.mp4 -o old.txt --story-model absent", "absent: no such story model"),
         ("drive.mp4 -o old.txt --story-model log.txt", "this needs a story model"),
@@ -94,6 +95,24 @@ def test_a_fault_is_one_line_and_loses_nothing(folder, capsys, arguments, cause)
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["story frames -o times.txt", "caption frames -o timestamps.csv", "caption . -o timestamps.csv"],
+)
+def test_the_times_of_frames_are_never_replaced(folder, capsys, command):
+    (folder / "frames").mkdir()
+    for name in "frames/1.png", "frames/2.png", command.split()[-1]:
+        (folder / name).write_text("0\n1\n")
+    assert main(command.split()) == 1
+    assert "would replace the frame times" in capsys.readouterr().err
+
+
+def test_a_folder_of_recordings_is_not_taken_for_its_one_bag(folder, demo_bag, capsys):
+    (folder / "other.db3").symlink_to(next(demo_bag.glob("*.db3")))
+    assert main(["story", "."]) == 1
+    assert "the folder is not one bag" in capsys.readouterr().err
 
 
 def test_chapters_have_headings_and_paragraphs():

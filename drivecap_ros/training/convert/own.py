@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from drivecap_ros.sources.captions import read_captions
-from drivecap_ros.sources.inputs import is_input
-from drivecap_ros.sources.recording import is_bag, open_recording, table_beside
+from drivecap_ros.sources.inputs import is_bag, is_input
+from drivecap_ros.sources.recording import open_recording, table_beside
 from drivecap_ros.training.convert.source import UNSAFE, Contents, Quality, Skip, Source, contents_of
 from drivecap_ros.training.convert.splits import read_lists, split_by_name
 from drivecap_ros.training.dataset import Label
+
+_CAPTION_TABLE = re.compile(r"captions\.[ct]sv$", re.IGNORECASE)
 
 
 def own_sources(
@@ -25,8 +28,11 @@ def own_sources(
     stems = {path: path if path.is_dir() else path.with_suffix("") for path in paths if is_input(path)}
     names = {path: UNSAFE.sub("_", "-".join(stem.relative_to(folder).parts)) for path, stem in stems.items()}
     uses = Counter(name.casefold() for name in names.values())
+    tables = {path: _table(stem, "captions") for path, stem in stems.items()}
+    for table in sorted({path for path in paths if _CAPTION_TABLE.search(path.name)} - {*tables.values()}):
+        yield Skip("a caption table that no recording uses", str(table))
     for path, name in names.items():
-        captions = _table(stems[path], "captions")
+        captions = tables[path]
         spellings = name, path.relative_to(folder).as_posix(), stems[path].relative_to(folder).as_posix()
         split = next(filter(None, map(splits.get, spellings)), None) if splits else split_by_name(name)
         if captions is None:
