@@ -6,10 +6,11 @@ import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from drivecap_ros.outputs.files import is_own_output, same_file
-from drivecap_ros.sources.inputs import is_bag, is_input
+from drivecap_ros.sources.inputs import is_input
 
 
 @dataclass
@@ -36,7 +37,7 @@ def find_inputs(arguments: Sequence[Path], outputs: Sequence[Path] = ()) -> Inpu
         if os.path.isdir(argument) and not is_input(argument):
             paths = list(_walk([argument], inputs.faults))
         elif glob.escape(str(argument)) != str(argument) and not os.path.lexists(argument):
-            matches = sorted(map(Path, glob.glob(str(argument), recursive=True)))
+            matches = sorted(map(Path, glob.glob(os.path.expanduser(argument), recursive=True)))
             paths = list(_walk(_outside_recordings(matches), inputs.faults))
         else:
             paths = [argument]
@@ -70,6 +71,7 @@ def _walk(paths: Iterable[Path], faults: list[str], above: frozenset[str] = froz
 
 def _outside_recordings(matches: Iterable[Path]) -> Iterator[Path]:
     """A pattern such as `**/*.db3` matches the parts of a bag, and means the bag."""
+    is_whole = cache(is_input)  # asked of each folder once, however many files it has
     for path in matches:
-        part = path.name.endswith((".db3", ".mcap", ".zstd")) and (path.parent / "metadata.yaml").is_file()
-        yield path.parent if part and is_bag(path.parent) else path
+        part = path.name.endswith((".db3", ".mcap", ".zstd")) or path.name == "data"  # KITTI's pictures
+        yield path.parent if part and is_whole(path.parent) else path

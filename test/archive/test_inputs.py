@@ -36,6 +36,15 @@ def test_each_recording_is_found_once(arguments, expected):
     assert (list(map(str, inputs.paths)), inputs.faults) == (expected, [])
 
 
+def test_a_pattern_may_start_at_home_and_means_whole_recordings(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    files = "crash/run_0.db3 crash/run_1.db3 kitti/timestamps.txt kitti/data/0.png kitti/data/1.png"
+    for path in (Path("card", name) for name in files.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert find_inputs([Path("~/card/**")]).paths == [tmp_path / "card/crash", tmp_path / "card/kitti"]
+
+
 def test_a_pattern_without_recordings_is_a_fault():
     inputs = find_inputs([Path("disk/*.txt"), Path("disk/bag")])
     assert inputs.faults == ["disk/*.txt: no video, bag or folder of frames is there"]
