@@ -7,6 +7,7 @@ for hit in Archive("results.parquet").search("slowing for a pedestrian"):
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,9 +24,12 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Action, Caption, Kind
 from drivecap_ros.outputs.spans import Span
 
+_log = logging.getLogger(__name__)
+
 _LONGEST_QUERY = 1000
 _GAP_SECONDS = 2.0  # events this close are one moment
 _REACH_SECONDS = 300.0  # the furthest that a hit grows from its best event
+_FIRST_HITS = 1000  # rows for more are fetched only when these run out
 _LIKE = 0.1  # beside the cosine, for having all of the query's finer claims
 # Many events have the same text. A reason that was seen surely and for some seconds is more often right.
 _SCORE = "similarity + 0.3 * confidence * least(end_s - start_s, 3) / 3"
@@ -117,6 +121,8 @@ class Archive:
             raise DrivecapError(f"the query must have 1 to {_LONGEST_QUERY} characters")
         filters = [_members(kind, names) for kind, names in ((Action, actions), (Kind, evidence)) if names]
         wish = read_query(query)
+        if not (wish.best_fit or filters):
+            _log.warning("the query names no particular action or evidence, so its hits may be unrelated")
         liked = np.array([len(wish.likes & tags) for tags in self._tags]) / max(len(wish.likes), 1)
         meanings = {
             "meaning": np.arange(len(self._tags)),
@@ -132,7 +138,7 @@ class Archive:
 
         hits: list[Hit] = []
         taken: dict[int, list[Hit]] = {}
-        seen, count, top = 0, 20 * limit, 0
+        seen, count, top = 0, 20 * min(limit, _FIRST_HITS), 0
         while len(hits) < limit and (best := rows(_BEST, count=count)[seen:]):
             for row in best:
                 if row.fit == 0 < top:  # no right turns after the last left one

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-_KMH_PER_MPS = 3.6
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -42,8 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from drivecap_ros.archive.search import Archive
+    from drivecap_ros.outputs.timeline import KMH_PER_MPS
 
-    low, high = (None if kmh is None else kmh / _KMH_PER_MPS for kmh in (args.min_kmh, args.max_kmh))
+    low, high = (None if kmh is None else kmh / KMH_PER_MPS for kmh in (args.min_kmh, args.max_kmh))
     hits = Archive(*args.results).search(
         args.query, args.limit, actions=args.action, evidence=args.evidence, min_speed=low, max_speed=high
     )
@@ -62,17 +61,14 @@ def _as_json(hit: Hit) -> str:
 
 
 def _as_line(hit: Hit) -> str:
-    """Such as `day1/a.mp4  1:02.5-1:05.0  the car slows down  [3-14 km/h]`. A `~` marks a near miss."""
+    """Such as `day1/a.mp4  1:02.5-1:05.0  the car slows down  [3 to 14 km/h]`. A `~` marks a near miss."""
+    from drivecap_ros.outputs.timeline import KMH_PER_MPS, clock
+
     path = hit.path or Path(hit.source)
     path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     text = f"{hit.narration} {hit.reasoning}".strip() or hit.action
-    line = f"{path}  {_clock(hit.start)}-{_clock(hit.end)}  {'' if hit.exact else '~ '}{text}"
+    line = f"{path}  {clock(hit.start)}-{clock(hit.end)}  {'' if hit.exact else '~ '}{text}"
     if hit.min_speed is not None and hit.max_speed is not None:
-        speeds = dict.fromkeys(str(round(v * _KMH_PER_MPS)) for v in (hit.min_speed, hit.max_speed))
+        speeds = dict.fromkeys(str(round(v * KMH_PER_MPS)) for v in (hit.min_speed, hit.max_speed))
         line += f"  [{' to '.join(speeds)} km/h]"
     return "".join(c if c.isprintable() else "?" for c in line)  # a name must not steer the terminal
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"

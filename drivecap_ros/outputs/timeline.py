@@ -18,6 +18,13 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def clock(seconds: float) -> str:
+    """As a video player shows it: `1:02.5`, or `1:01:02.5`."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    head = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{head}:{tenths / 10:04.1f}"
+
+
 def furthest_control(caption: Caption) -> tuple[float, float | None, float | None] | None:
     """Offset, speed and change of heading of the latest point of the control output."""
     control = caption.control

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -164,6 +165,22 @@ def test_other_files_are_one_line(drivecap, name, cause):
         Path(bad).write_text("\n[1]\n")
     status, _, told = drivecap("search", "x", name)
     assert (status, cause in told, told.count("\n")) == (1, True, 1)
+
+
+def test_no_folder_for_cuts_is_made_inside_a_recording(tmp_path):
+    (frames := tmp_path / "frames").mkdir()
+    hits = [replace(hit, path=frames) for hit in Archive(RESULTS).search("left turn", 1)]
+    with pytest.raises(DrivecapError, match="inside the input"):
+        cut_hits(hits, "frames/cut")
+    assert not any(frames.iterdir())
+
+
+def test_any_limit_will_do_and_a_query_that_is_not_understood_says_so(caplog):
+    archive = Archive(RESULTS)
+    assert times(archive.search("left turn", 10**20)) == times(archive.search("left turn"))
+    assert not caplog.messages
+    assert archive.search("a dog")
+    assert "may be unrelated" in caplog.text
 
 
 def test_an_empty_table_has_no_hits():

@@ -21,7 +21,7 @@ from drivecap_ros.outputs.report.events import events_of, illustrated
 from drivecap_ros.outputs.report.footage import read_footage
 from drivecap_ros.outputs.report.plots import Trace
 from drivecap_ros.outputs.spans import Span
-from drivecap_ros.outputs.timeline import KMH_PER_MPS
+from drivecap_ros.outputs.timeline import KMH_PER_MPS, clock
 from drivecap_ros.sources.recording import Recording
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def write_report(
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"base64": _base64, "sha256": _sha256, "clock": _clock, "sentence": _sentence}
+    environment.filters |= {"base64": _base64, "sha256": _sha256, "clock": clock, "sentence": _sentence}
     with TemporaryDirectory(prefix="drivecap-") as folder:
         video_path = Path(folder, "video.mp4")
         times = [event.caption.t for event in pictured]
@@ -113,12 +113,6 @@ def _length(seconds: float) -> str:
     minutes, rest = divmod(max(1, round(seconds)), 60)
     parts = (minutes // 60, "h"), (minutes % 60, "min"), (rest, "s")
     return " ".join(f"{count} {unit}" for count, unit in parts if count)
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    head = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{head}:{tenths / 10:04.1f}"
 
 
 def _sentence(text: str) -> str:
