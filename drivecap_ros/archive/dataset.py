@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,18 @@ class Dataset:
 
             yield add
             writer.write_table(table_of(str(path), real, events))
+        if moved := self._gone.pop((os.path.basename(real), stamp), None):
+            moved.unlink(missing_ok=True)
+
+    @cached_property
+    def _gone(self) -> dict[tuple[str, str], Path]:
+        """The parts whose input is no longer at its path, by its name and stamp, which a move keeps."""
+        gone = {}
+        for file in parts_in(self._folder):
+            with suppress(DrivecapError), opened_part(file) as (header, _):
+                if not os.path.exists(header["path"]):
+                    gone[os.path.basename(header["path"]), header["stamp"]] = file
+        return gone
 
     def _file(self, path: Path) -> Path:
         return self._folder / f"events-{part_name(path)}.parquet"

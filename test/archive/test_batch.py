@@ -77,6 +77,14 @@ def test_another_spelling_of_the_inputs_is_the_same_batch(disk, drivecap, monkey
     assert {source for source, _ in lines("../out.jsonl")} == {"a.mp4", "day/b.mp4"}
 
 
+def test_a_disk_mounted_elsewhere_is_not_stored_twice(disk, drivecap):
+    drivecap("caption", "disk", "-o", "out.parquet")
+    disk[1].unlink()
+    os.rename("disk", "moved")
+    drivecap("caption", "moved", "-o", "out.parquet")
+    assert [event[0] for event in events()] == ["disk/day/b.mp4", "moved/a.mp4"]
+
+
 def test_an_input_that_went_bad_keeps_its_results(disk, drivecap):
     drivecap("caption", "disk", *OUTPUTS)
     before = events(), lines()
