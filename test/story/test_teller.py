@@ -16,6 +16,8 @@ from drivecap_ros.drive.types import Action, Caption, Evidence, Kind, Trend
 from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.story.events import Event
 from drivecap_ros.story.history import History
+from drivecap_ros.story.phrases import Saying
+from drivecap_ros.story.prose import Line, prose
 from drivecap_ros.story.teller import Storyteller
 
 A, K = Action, Kind
@@ -77,12 +79,13 @@ def test_events_are_told_once_with_their_reasons(teller, rate):
     assert Claim.STOPPING in meaning(story[1])[0]
 
 
-def test_a_long_chapter_names_the_car_now_and_then_and_a_short_one_always(teller):
-    turns = [(A.TURN_LEFT, 3), (A.TURN_RIGHT, 3)] * 3
-    short, long = (
-        [each.text.split()[0] for each in teller.tell(drive(*part))] for part in (turns[:4], turns)
+def test_the_car_is_it_where_two_sentences_would_open_alike():
+    verbs = "turns left", "accelerates", "turns right", "accelerates", "turns left", "slows down"
+    lines = [Line(3 * i, 3 * i + 3, Saying(f"the car {verb}", "")) for i, verb in enumerate(verbs)]
+    assert " ".join(text for *_, text in prose(lines)) == (
+        "The car turns left. The car accelerates. It turns right. Then it accelerates. "
+        "The car turns left. The car slows down."
     )
-    assert (short, long) == (["The"] * 4, ["The", "It", "Then"] * 2)
 
 
 def test_flicker_is_not_told(teller):
