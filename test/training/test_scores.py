@@ -11,7 +11,7 @@ from drivecap_ros.drive.types import Action, Caption, Kind
 from drivecap_ros.training.scores import segments
 from drivecap_ros.training.scores.clips import shuffled
 from drivecap_ros.training.scores.drives import read_labels, score_drives
-from drivecap_ros.training.scores.sentences import sentence_tables
+from drivecap_ros.training.scores.sentences import constant, sentence_tables
 from drivecap_ros.training.scores.signals import measures
 from drivecap_ros.training.scores.text import TextScorer
 
@@ -114,3 +114,10 @@ def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
     assert row["constant speed"] == pytest.approx(2)
     assert row["constant yaw rate"] == pytest.approx(0, abs=1e-6)
     assert row["speed, m/s"] < 1
+
+
+def test_sentences_may_be_empty_or_in_another_language(score, capfd):
+    german = "das auto hält an"
+    assert constant([german, german.upper(), "stop"], 1) == {f'always "{german}"': [german]}
+    scores = score(["", german, "", ""], ["the car stops", f"{german}.", "the car turns", "the car waits"])
+    assert scores["ROUGE-L"] == pytest.approx(25) and not capfd.readouterr().err

@@ -19,7 +19,9 @@ _NO_EVIDENCE = "no evidence"
 
 def constant(training: Iterable[str], count: int) -> dict[str, list[str]]:
     """The baseline that always says the commonest sentence."""
-    commonest = Counter(map(normalise, training)).most_common(1)[0][0]
+    # `normalise` would drop the letters of other languages.
+    forms = (normalise(text) if text.isascii() else text.lower() for text in training)
+    commonest = Counter(forms).most_common(1)[0][0]
     return {f'always "{commonest}"': [commonest] * count}
 
 
@@ -71,4 +73,5 @@ def sentence_tables(
     for meant, agrees in _agreement(part, systems[MODEL], references):
         by_meaning[meant].append(agrees)
     recall = {meant: share(outcomes) for meant, outcomes in sorted(by_meaning.items())}
-    return [Table(title, rows), Table(f"{part.capitalize()} right, by what the label says", recall)]
+    tables = Table(title, rows), Table(f"{part.capitalize()} right, by what the label says", recall)
+    return [table for table in tables if table.rows]
