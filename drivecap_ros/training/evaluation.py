@@ -107,7 +107,7 @@ def evaluate(path: Path, settings: Settings) -> list[Table]:
     if not labelled and (path / "segments.jsonl").is_file():
         segments = read_segments(path, settings.split or "test")
         return score_segments(narrator(), segments, read_segments(path, "train"))
-    if (path / "train.txt").is_file() and not labelled:
+    if not labelled and ((path / "train.txt").is_file() or any(path.glob("*captions.[ct]sv"))):
         raise DrivecapError(f"{path}: run `drivecap convert` on it first, and evaluate the result")
     if settings.split:
         raise DrivecapError(f"{path}: it has no splits to choose from")

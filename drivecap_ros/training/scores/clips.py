@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from drivecap_ros.training.scores.sentences import MODEL, constant, sentence_tab
 from drivecap_ros.training.scores.signals import UNITS, measures, signal_tables
 from drivecap_ros.training.scores.table import Table
 from drivecap_ros.training.scores.text import TextScorer
+
+_log = logging.getLogger(__name__)
 
 SHUFFLED = "model, shuffled videos"
 _SEGMENTS_FOR_MEAN = 1000  # each may mean reading another bag
@@ -41,19 +44,30 @@ def score_sentences(
     score_text: TextScorer,
     seen: Sequence[frozenset[Kind]] | None,
 ) -> list[Table]:
-    """An answer depends on its segment's input alone, so shuffling the answers is shuffling the inputs."""
+    """An answer depends on its segment's input alone, so shuffling the answers is shuffling the inputs.
+
+    A sentence is scored on the segments whose labels have one.
+    """
     tables = []
     for part in answers[0].sentences:
-        said = [answer.sentences[part] for answer in answers]
-        references, learnt = ([getattr(s.annotation, part) for s in c.segments] for c in (clips, training))
+        if not (labelled := _labelled(clips, part)):
+            _log.warning("no %s segment has a %s, so that is not scored", clips.segments[0].split, part)
+            continue
+        said, references = [answers[index].sentences[part] for index in labelled], list(labelled.values())
         systems = {
             MODEL: said,
             SHUFFLED: [said[i] for i in shuffled(len(said))],
-            **constant(learnt, len(said)),
+            **constant((_labelled(training, part) or labelled).values(), len(said)),
         }
         title = f"{part.capitalize()} of {len(said)} {clips.segments[0].split} segments (x100)"
-        tables += sentence_tables(title, part, systems, references, score_text, seen)
+        evidence = seen and [seen[index] for index in labelled]
+        tables += sentence_tables(title, part, systems, references, score_text, evidence)
     return tables
+
+
+def _labelled(clips: Clips, part: str) -> dict[int, str]:
+    sentences = (getattr(label.annotation, part) for label in clips.segments)
+    return {index: text for index, text in enumerate(sentences) if any(map(str.isalnum, text))}
 
 
 def score_estimates(answers: Sequence[Answer], clips: Clips, training: Clips) -> list[Table]:

@@ -108,6 +108,21 @@ def test_the_grounded_model_is_scored_on_what_the_detector_saw(evaluate):
     assert errors["repeat the last value"]["speed, m/s"] == 0 and errors["model"]["speed, m/s"] < 1
 
 
+def test_only_labelled_reasons_are_scored(evaluate, download, convert, bags, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    for split, reason in ("val", ""), ("test", "for the red light"):
+        download.film(own / f"{split}-drive.mp4")
+        (own / f"{split}.txt").write_text(f"{split}-drive")
+        rows = f"start,end,narration,reasoning\n0,3,the car stops,\n3,6,the car stops,{reason}\n"
+        (own / f"{split}-drive.captions.csv").write_text(rows)
+    convert(own)
+    model = "--model", tiny_adapt(tmp_path / "m.safetensors", signals=()).path, *TORCH
+    assert {title.split()[0] for title in evaluate(*model, "--split=val")} == {"Narration"}
+    assert {"Narration of 5 test segments (x100)", "Reasoning of 4 test segments (x100)"} < {
+        *evaluate(*model)
+    }
+
+
 def test_what_cannot_be_scored_is_refused(evaluate, download, bags, capsys):
     for arguments, cause in (
         ([bags, "--split", "val"], "no segments in the val split"),
