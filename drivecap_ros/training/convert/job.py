@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -30,7 +31,10 @@ from drivecap_ros.training.dataset import (
     read_drive,
 )
 
+_log = logging.getLogger(__name__)
+
 _NAMED = 3  # examples in each line of the summary
+_LONGEST_PATH = 504  # bytes, for SQLite
 
 
 @dataclass
@@ -40,6 +44,8 @@ class Outcome:
     skipped: list[Skip] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     """Bags of earlier runs that this one has not renewed. They are never deleted."""
+    replaced: list[str] = field(default_factory=list)
+    """Bags whose source has changed, or whose name another source has taken."""
 
     def segments(self) -> Counter[str]:
         drives = self.converted + self.unchanged
@@ -59,6 +65,8 @@ class Outcome:
                 lines["left out of the segments: reversed, or without frames"].append(label.id)
         for name in self.others:
             lines["kept from earlier runs, and training will read them"].append(name)
+        for name in self.replaced:
+            lines["converted in place of an earlier bag of that name"].append(name)
         for title, details in sorted(lines.items(), reverse=True):
             yield f"{len(details)} {title}"
             yield from (f"    {detail}" for detail in sorted(details)[:_NAMED])
@@ -75,7 +83,7 @@ def convert(found: Sequence[Source | Skip], folder: Path, workers: int) -> Outco
     if not sources:
         return outcome
     bag_types()  # built once, not by every thread
-    stop = threading.Event()
+    stop, earlier = threading.Event(), set(bags_in(folder))
     with naming_write_faults(folder), _work_folder(folder) as work, ThreadPoolExecutor(workers) as pool:
         try:
             jobs = [pool.submit(_renew, source, folder, work, stop) for source in sources]
@@ -90,7 +98,23 @@ def convert(found: Sequence[Source | Skip], folder: Path, workers: int) -> Outco
             pool.shutdown(cancel_futures=True)
     current = {drive.bag for drive in outcome.converted + outcome.unchanged}
     outcome.others = [bag.name for bag in bags_in(folder) if bag not in current]
+    outcome.replaced = [drive.bag.name for drive in outcome.converted if drive.bag in earlier]
+    _warn_of_copies(filter(None, map(_finished, bags_in(folder))))
     return outcome
+
+
+def _warn_of_copies(drives: Iterable[Drive]) -> None:
+    """A recording that was copied or renamed has two bags, and one may be learnt and the other scored."""
+    firsts: dict[object, Drive] = {}
+    for drive in drives:
+        first = firsts.setdefault((drive.size, *(label.annotation for label in drive.labels)), drive)
+        if first.labels[0].split != drive.labels[0].split:
+            _log.warning(
+                "%s and %s are in different splits, but have the same labels and size; "
+                "if they are one recording, delete one of them",
+                first.bag,
+                drive.bag,
+            )
 
 
 @contextmanager
@@ -123,6 +147,8 @@ def _renew(source: Source, folder: Path, work: Path, stop: threading.Event) -> t
     bag, draft = folder / source.name, work / source.name
     if bag.name != source.name or source.name.startswith(".") or UNSAFE.search(source.name):
         return Skip("not a name for a folder", source.name)
+    if len(bytes(work.resolve() / source.name / f"{source.name}.db3")) > _LONGEST_PATH:
+        return Skip("the bag's path would be too long", source.name)
     if os.path.lexists(bag) and not (bag / NOTE).is_file():
         return Skip("something else has the bag's name", str(bag))
     try:

@@ -1,4 +1,5 @@
 import math
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -89,3 +90,26 @@ def test_names_may_have_dots_spaces_and_signs(tmp_path, download, convert, bags)
     assert "1 converted with no valid speed" in convert(folder)
     assert Clips(bags, "train", 2, 16)[0].id == "Köln 2.1 _3 [50_25]__00000"
     assert "1 unchanged" in convert(folder)
+
+
+def test_a_name_that_is_too_long_and_a_table_without_a_video_are_counted(own, convert):
+    (own / "train.txt").unlink()
+    shutil.copy(own / "monday" / "one.mp4", own / f"{'x' * 240}.mp4")
+    for name in "x" * 240, "lost":
+        (own / f"{name}.captions.csv").write_text(CAPTIONS)
+    told = convert(own)
+    assert "1 converted, 0 unchanged, 2 skipped" in told and "1 skipped: the bag's path would be too" in told
+    assert f"a caption table that no recording uses\n    {own / 'lost.captions.csv'}" in told
+
+
+def test_a_bag_that_another_source_replaces_is_named(own, download, convert, tmp_path):
+    shutil.copytree(own / "monday", tmp_path / "tuesday")
+    download.film(tmp_path / "tuesday" / "one.mp4", seconds=7)
+    assert "in place of" not in convert(own / "monday")
+    assert "1 converted in place of an earlier bag of that name\n    one" in convert(tmp_path / "tuesday")
+
+
+def test_one_recording_in_two_splits_is_warned_of(own, convert, bags):
+    assert "different splits" not in convert(own)
+    (own / "monday" / "test.txt").write_text("one\n")
+    assert f"{bags / 'monday-one'} and {bags / 'one'} are in different splits" in convert(own / "monday")
