@@ -105,6 +105,8 @@ def hold_out(segments: Sequence[Segment], share: float) -> tuple[list[Segment], 
 
 
 def _made_up(recipe: GroundedRecipe, held_out: int, rng: np.random.Generator) -> tuple[Examples, Examples]:
+    if recipe.data.is_dir() and not (recipe.data / "segments.jsonl").exists():
+        raise DrivecapError(f"{recipe.data}: no segments.jsonl, and no bags that `drivecap convert` wrote")
     parts = hold_out(read_segments(recipe.data, "train"), recipe.validation_share)
     if not all(any(segment.readings for segment in part) for part in parts):
         raise DrivecapError(f"{recipe.data}: too few training videos with signals to hold some out")

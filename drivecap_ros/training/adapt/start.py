@@ -29,6 +29,13 @@ def starting_point(recipe: AdaptRecipe, sentences: Iterable[str]) -> tuple[Adapt
         raise DrivecapError(f"start_from: {earlier.path} is not an adapt model")
     if isinstance(earlier, AdaptCheckpoint) and earlier.config.sentences:
         vocabulary = earlier.vocabulary
+        if unknown := [text for text in sentences if vocabulary.unknown in vocabulary.encode(text)]:
+            _log.warning(
+                "start_from: %d training sentences have words that %s cannot learn to say, such as in %r",
+                len(unknown),
+                earlier.path,
+                unknown[0],
+            )
     elif recipe.vocabulary == "bert" and recipe.model.sentences:
         vocabulary = WordPieces.beside(recipe.data / word_pieces.FILE_NAME)
     else:

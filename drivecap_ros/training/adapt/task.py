@@ -37,11 +37,16 @@ def _check_data(recipe: AdaptRecipe, train: Clips, held_out: Clips) -> None:
     for split, clips in ("train", train), ("val", held_out):
         if not len(clips):
             raise DrivecapError(f"{recipe.data} has no segments in the {split} split")
-    for name in (*recipe.model.signals, *recipe.model.input_signals):
-        if all(np.isnan(train.signals(index)[:, SIGNALS.index(name)]).all() for index in range(len(train))):
-            raise DrivecapError(
-                f"{recipe.data}: no training segment has {name}; take it out of the model's signals"
-            )
+    if absent := [
+        name
+        for column, name in enumerate(SIGNALS)
+        if name in (*recipe.model.signals, *recipe.model.input_signals)
+        and all(np.isnan(train.signals(index)[:, column]).all() for index in range(len(train)))
+    ]:
+        raise DrivecapError(
+            f"{recipe.data}: no training segment has {' or '.join(absent)}; under model, "
+            "list only what the data has in signals and input_signals, or [] for none"
+        )
 
 
 class AdaptTask(Task[Batch]):

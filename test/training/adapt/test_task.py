@@ -21,6 +21,7 @@ from drivecap_ros.model.word_pieces import WordPieces
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.training.adapt import text
 from drivecap_ros.training.adapt.losses import Batch, Example
+from drivecap_ros.training.adapt.start import starting_point
 from drivecap_ros.training.trainer import train
 
 pytestmark = pytest.mark.usefixtures("made_up_clips")
@@ -210,7 +211,9 @@ def test_fine_tuning_keeps_what_fits(recipe, caplog):
     before, after = earlier.load().state_dict(), tuning.task().model.state_dict()
     fresh = [name for name in after if not torch.equal(after[name], before[name])]
     assert fresh == ["video_mask", "control.decoder.weight", "control.decoder.bias"]
-    assert "video_mask, control.decoder" in caplog.text
+    assert "video_mask, control.decoder" in caplog.text and "cannot learn" not in caplog.text
+    starting_point(tuning, ["The car stops", "The tram stops"])
+    assert "1 training sentences have words" in caplog.text and "'The tram stops'" in caplog.text
     other = replace(tuning.model, heads=replace(tuning.model.heads, heads=4))
     with pytest.raises(DrivecapError, match=r"needs these in model: heads\.heads: 2"):
         tuning.model_copy(update={"model": other}).task()
