@@ -28,9 +28,8 @@ def test_metrics_reproduce_the_published_scores(data, score):
         published = json.loads((data / f"bddx/published_predictions/{name}.scores.json").read_text())
         references = [rows[int(item["image_id"].rsplit("_", 1)[1])][field] for item in said]
         ours = score([item["caption"] for item in said], references)
-        for metric, key in (("BLEU-4", "Bleu_4"), ("ROUGE-L", "ROUGE_L"), ("CIDEr", "CIDEr")):
+        for metric, key in zip(ours, ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr"), strict=True):
             assert ours[metric] == pytest.approx(100 * published[key], abs=1e-6)
-        assert ours["METEOR"] == pytest.approx(100 * published["METEOR"], abs=0.5)
 
 
 def test_reasons_are_judged_by_the_evidence_that_they_cite(score):
