@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/truth.py REAL SIMULATED
 
 Each folder holds drives and a labels.json. Those in REAL get every degradation, and those in SIMULATED the
-ones of their signals. It takes about ten minutes for 12 short clips and 20 simulator drives.
+ones of their signals. 12 short clips and 20 simulator drives take about half an hour of one core.
 """
 
 import argparse

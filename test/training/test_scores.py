@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from drivecap_ros.cli.main import main
 from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.training.scores import segments
 from drivecap_ros.training.scores.clips import shuffled
 from drivecap_ros.training.scores.drives import read_labels, score_drives
-from drivecap_ros.training.scores.sentences import sentence_tables
+from drivecap_ros.training.scores.sentences import constant, sentence_tables
 from drivecap_ros.training.scores.signals import measures
 from drivecap_ros.training.scores.text import TextScorer
 from drivecap_ros.training.scores.truth import calibration
@@ -28,9 +29,8 @@ def test_metrics_reproduce_the_published_scores(data, score):
         published = json.loads((data / f"bddx/published_predictions/{name}.scores.json").read_text())
         references = [rows[int(item["image_id"].rsplit("_", 1)[1])][field] for item in said]
         ours = score([item["caption"] for item in said], references)
-        for metric, key in (("BLEU-4", "Bleu_4"), ("ROUGE-L", "ROUGE_L"), ("CIDEr", "CIDEr")):
+        for metric, key in zip(ours, ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr"), strict=True):
             assert ours[metric] == pytest.approx(100 * published[key], abs=1e-6)
-        assert ours["METEOR"] == pytest.approx(100 * published["METEOR"], abs=0.5)
 
 
 def test_reasons_are_judged_by_the_evidence_that_they_cite(score):
@@ -133,6 +133,19 @@ def test_calibration_counts_a_wrong_action_or_reason_as_false(tmp_path):
     assert errors.rows["confidence"] == pytest.approx({"ECE": 0.2, "Brier": 0.22})
 
 
+def test_segments_are_scored_from_their_signals(tmp_path, capsys, monkeypatch, score):
+    monkeypatch.setattr(segments, "TextScorer", lambda: score)
+    row = {"video": "a", "start": 0, "end": 4, "action": "The car waits", "justification": "at a red light"}
+    row |= {"signals": {"speed": [0] * 7, "course": [0] * 7}, "next": {"speed": 0.7, "course": 0}}
+    lines = [json.dumps(row | {"split": split}) for split in ("train", "test")]
+    (tmp_path / "segments.jsonl").write_text("\n".join(lines))
+    assert main(["evaluate", str(tmp_path), "--json"]) == 0
+    said, _, errors, speed, _ = (json.loads(line)["rows"] for line in capsys.readouterr().out.splitlines())
+    assert said["model"]["action right, %"] == said['always "the car waits"']["ROUGE-L"] == 100
+    assert errors["always zero"] == {"speed, m/s": 0.7, "course, degrees": 0}
+    assert speed["repeat the last value"] == {"0.1": 0, "0.5": 0, "1": 100, "5": 100, "10": 100}
+
+
 def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
     rows = [f"{t},{5 + t},{-2 * t % 360}" for t in np.arange(120) / 10]
     (tmp_path / "log.csv").write_text("\n".join(["t,speed_mps,course_deg", *rows]))
@@ -141,3 +154,10 @@ def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
     assert row["constant speed"] == pytest.approx(2)
     assert row["constant yaw rate"] == pytest.approx(0, abs=1e-6)
     assert row["speed, m/s"] < 1
+
+
+def test_sentences_may_be_empty_or_in_another_language(score, capfd):
+    german = "das auto hält an"
+    assert constant([german, german.upper(), "stop"], 1) == {f'always "{german}"': [german]}
+    scores = score(["", german, "", ""], ["the car stops", f"{german}.", "the car turns", "the car waits"])
+    assert scores["ROUGE-L"] == pytest.approx(25) and not capfd.readouterr().err
