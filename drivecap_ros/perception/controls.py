@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
+import numpy as np
+
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Trend
 from drivecap_ros.perception.boxes import centre, inside, overlap, shared_area, size
 from drivecap_ros.perception.detector import Detection, Thing
@@ -17,6 +19,8 @@ from drivecap_ros.perception.lights import BATCH, CLASSES, COLOURS, LightReader
 _HOUSING, _SIGN = 1.0, 0.75  # metres
 _SURE = 0.8, 0.5  # of a colour, to take it up and to keep it
 _LIKELY = 0.65, 0.3  # the same, times the detector's score
+_HALT = Kind.RED_LIGHT, Kind.YELLOW_LIGHT
+_YELLOW_SECONDS = 6.0
 _CHANGED_SECONDS = 4.0
 _AT_THE_LINE_SECONDS = 8.0
 
@@ -26,6 +30,7 @@ class _Lit:
     found: Detection
     evidence: Evidence
     weight: float
+    distance: float
 
 
 class Lights:
@@ -36,26 +41,34 @@ class Lights:
         self._latches = {colour: Latch() for colour in COLOURS}
         self._known: Detection | None = None
         self._shown: Kind | None = None
-        self._shown_at = self._changed_at = -math.inf
+        self._shown_at = self._changed_at = self._reached_at = -math.inf
 
     def update(self, t: float, image: Image, detections: Sequence[Detection], ego: Ego) -> Evidence | None:
         """`detections` must be empty for an image without colour."""
         if ego.action is not Action.STOPPED:
             self._known = None
-        lit = self._lit(image, detections, ego)
+        # Yellow is brief, and never follows red. A lamp that only looks yellow then is a red one.
+        overdue = self._latches[Kind.YELLOW_LIGHT].lasted > _YELLOW_SECONDS
+        lit = self._lit(image, detections, ego, not (overdue or self._latches[Kind.RED_LIGHT].value))
         winner = _vote(lit)
+        if winner:
+            self._reached_at = t + winner.distance / max(ego.speed - ego.slower, 0.1)
         self._known, colour = (winner.found, winner.evidence.kind) if winner else (self._known, None)
+        # Red is what follows yellow, so it need not prove itself.
+        expected = colour is Kind.RED_LIGHT and self._latches[Kind.YELLOW_LIGHT].value is not None
         for kind, latch in self._latches.items():
-            latch.update(t, winner.evidence if winner and kind is colour else None)
+            latch.update(t, winner.evidence if winner and kind is colour else None, expected)
         replaced = colour is not None and self._latches[colour].value is not None
         # A wrong "red" is the worst thing to say, so it is not held over any sight of green.
         green = any(light.evidence.kind is Kind.GREEN_LIGHT for light in lit)
         for kind, latch in self._latches.items():
-            if kind is not colour and (replaced or (green and kind is not Kind.GREEN_LIGHT)):
+            if kind is not colour and (replaced or t > self._reached_at or (green and kind in _HALT)):
                 latch.drop()
         return self._with_trend(t, next((k.value for k in self._latches.values() if k.value), None))
 
-    def _lit(self, image: Image, detections: Sequence[Detection], ego: Ego) -> list[_Lit]:
+    def _lit(
+        self, image: Image, detections: Sequence[Detection], ego: Ego, may_be_yellow: bool
+    ) -> list[_Lit]:
         """The lights that show us a colour and are near enough to govern us."""
         lights = [d for d in detections if d.thing is Thing.LIGHT and _is_raised(d, detections, ego)]
         lights.sort(key=lambda light: -light.score * _weight(*_place(light, _HOUSING, ego)))
@@ -66,8 +79,8 @@ class Lights:
         lit: list[_Lit] = []
         readings = self._reader.read(image, [light.box for light in lights])
         for light, chances, looseness in zip(lights, *readings, strict=True):
-            colour, sure = COLOURS[chances[: len(COLOURS)].argmax()], float(chances[: len(COLOURS)].max())
-            held = self._latches[colour].value is not None
+            colour, sure = _colour(chances, may_be_yellow)
+            held = any(self._latches[kind].value for kind in (_HALT if colour in _HALT else (colour,)))
             distance, aside = _place(light, _HOUSING * looseness, ego)
             near = distance < (45 + 3 * ego.speed) * (1.3 if held else 1) and aside < 11
             # We meet our own red light ahead. One first seen far to the side is for walkers or another road.
@@ -78,7 +91,8 @@ class Lights:
             )
             if sure > _SURE[held] and sure * light.score > _LIKELY[held] and near and not repeated:
                 score = sure * light.score
-                lit.append(_Lit(light, Evidence(colour, score, light.box), score * _weight(distance, aside)))
+                weight = score * _weight(distance, aside)
+                lit.append(_Lit(light, Evidence(colour, score, light.box), weight, distance))
         return lit
 
     def _with_trend(self, t: float, light: Evidence | None) -> Evidence | None:
@@ -90,6 +104,14 @@ class Lights:
             self._changed_at = t
         self._shown, self._shown_at = light.kind, t
         return replace(light, trend=Trend.CHANGED) if t - self._changed_at < _CHANGED_SECONDS else light
+
+
+def _colour(chances: np.ndarray, may_be_yellow: bool) -> tuple[Kind, float]:
+    """A light's colour, and how sure it is. Cameras make red lamps orange, and red is lit far longer."""
+    red, yellow, green = chances[: len(COLOURS)].tolist()
+    if green > red + yellow:
+        return Kind.GREEN_LIGHT, green
+    return Kind.YELLOW_LIGHT if may_be_yellow and yellow > 3 * red else Kind.RED_LIGHT, red + yellow
 
 
 def _place(found: Detection, metres: float, ego: Ego) -> tuple[float, float]:

@@ -15,7 +15,11 @@ from drivecap_ros.perception.tracking import Track, Tracker
 _LANE = 1.2, 1.8
 _WALKWAY = 1.6, 2.3
 _CROSSING = 5.5  # someone walking across the road matters this far to the side
+_SQUARELY = 0.9
+_CLOSE = 8.0
+_CLEAR = 35.0  # metres that must be free, however slowly we drive
 _QUEUE_SPEED = 4.0
+_STEERING_CLEAR = Action.TURN_LEFT, Action.TURN_RIGHT, Action.REVERSING
 
 
 def is_own_car(found: Detection) -> bool:
@@ -30,11 +34,14 @@ class RoadUsers:
         self._latches = {kind: Latch() for kind in (Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST)}
         self._queue = Latch(confirm=1.5, hold=2.0)
         self._obstacle = Latch()
+        self._close: Track | None = None
 
     @property
     def blocked(self) -> bool:
         """Whether anything is in our path, be it only a parked or crossing car."""
-        return bool(self._obstacle.value) or any(latch.value for latch in self._latches.values())
+        return bool(self._obstacle.value or self._close) or any(
+            latch.value for latch in self._latches.values()
+        )
 
     def update(self, t: float, detections: Sequence[Detection], ego: Ego) -> list[Evidence]:
         vehicles = [d for d in detections if d.thing is Thing.VEHICLE and d.score > 0.7]
@@ -47,13 +54,20 @@ class RoadUsers:
             is_person = track.last.detection.thing is Thing.PERSON
             if kind := _judge_person(track, wheels, ego) if is_person else _judge_vehicle(track, ego):
                 candidates[kind].append(track)
-        obstacle = next((track for track in tracks if track.in_path and _obstructs(track, ego)), None)
+        obstacle = next((track for track in tracks if _obstructs(track, ego)), None)
         self._obstacle.update(t, _evidence(Kind.LEAD_VEHICLE, obstacle))
         nearest = {
             kind: min(some, key=lambda k: k.last.distance, default=None) for kind, some in candidates.items()
         }
         evidence = [self._latches[kind].update(t, _evidence(kind, track)) for kind, track in nearest.items()]
         evidence.append(self._queue.update(t, _heavy_traffic(nearest[Kind.LEAD_VEHICLE], tracks, ego)))
+        # The detector loses the back of a lorry that fills the view. It can only go by driving off, and then
+        # it is seen again.
+        left_it = ego.action in _STEERING_CLEAR or ego.speed - ego.slower > _QUEUE_SPEED
+        if obstacle or self._close in tracks or left_it:
+            self._close = next((track for track in tracks if _stands_close(track, ego)), None)
+        if self._close and _halting(ego) and not self._latches[Kind.LEAD_VEHICLE].value:
+            evidence.append(Evidence(Kind.LEAD_VEHICLE, self._close.last.detection.score))
         return [seen for seen in evidence if seen]
 
 
@@ -80,14 +94,26 @@ def _halting(ego: Ego) -> bool:
 
 def _keeps_pace(track: Track, ego: Ego) -> bool:
     """Whether it travels our way, about as fast as we do or faster."""
-    return track.seconds > 0.9 and track.closing_speed < min(0.3 * ego.speed, ego.speed - 1.5)
+    speed = ego.speed - ego.slower
+    return track.seconds > 0.9 and track.closing_speed < min(0.3 * speed, speed - 1.5)
 
 
 def _obstructs(track: Track, ego: Ego) -> bool:
-    """Far ahead, the path is too uncertain to call a car that we are passing an obstacle."""
-    distance = track.last.distance
-    stays = track.growth < 0.25 and distance < 0.6 * _reach(ego, held=False)
-    return track.last.detection.score > 0.9 and (stays or distance < 8 + ego.speed)
+    """Whether it spoils a clear road, which it does from further off than it explains our speed."""
+    last = track.last
+    imagined = last.detection.score < 0.9 and last.distance > _CLOSE
+    if imagined or last.distance > max(_CLEAR, 0.6 * _reach(ego, held=False)):
+        return False
+    # Far ahead, only what is squarely in our way can be told from a car parked beside it.
+    near = last.detection.thing is Thing.PERSON or last.distance < _CLOSE + ego.speed
+    return abs(_off_path(track, ego)) < _SQUARELY or (track.in_path and near)
+
+
+def _stands_close(track: Track, ego: Ego) -> bool:
+    """Whether it is a vehicle that we have watched, just ahead and not leaving."""
+    if track.last.detection.thing is not Thing.VEHICLE or track.seconds < 0.9 or track.last.distance > _CLOSE:
+        return False
+    return _obstructs(track, ego) and track.trend is not Trend.RECEDING and not _is_crossing(track, ego)
 
 
 def _is_crossing(track: Track, ego: Ego) -> bool:
@@ -105,7 +131,9 @@ def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     last, paced = track.last, _keeps_pace(track, ego)
     crossing = _is_crossing(track, ego)
     # Nothing can be told in a standing queue, nor so far away that boxes stop shrinking.
-    if track.seconds > 0.9 and (paced or ego.speed > 2) and last.distance < 35:
+    # A car that is leaving the view is cut off, so its box stops growing too.
+    whole = abs(last.right) < 0.3 * last.distance
+    if track.seconds > 0.9 and (paced or ego.speed - ego.slower > 2) and last.distance < 35 and whole:
         track.driven = min(3.0, max(0.0, track.driven + track.step * (1 if paced and not crossing else -0.5)))
     # While we drive on, a car ahead that we are catching up is far more often parked beside a bend.
     likely = _halting(ego) or paced or track.drives
@@ -113,7 +141,8 @@ def _judge_vehicle(track: Track, ego: Ego) -> Kind | None:
     doubt = 0.0 if paced or track.drives else 0.35 * abs(ego.path(last.distance))
     track.in_path = abs(_off_path(track, ego)) + doubt < _LANE[held] and last.distance < _reach(ego, held)
     oncoming = track.closing_speed > 1.6 * ego.speed + 3
-    sure = held or last.detection.score > 0.9
+    # Around the vanishing point the detector imagines vehicles, though never with a high score.
+    sure = last.detection.score > 0.9 or (held and last.distance < 25)
     return Kind.LEAD_VEHICLE if track.in_path and likely and sure and not (crossing or oncoming) else None
 
 

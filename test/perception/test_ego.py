@@ -60,6 +60,11 @@ def test_apparent_motion_and_its_mirror_image(name):
     assert {ego.action for ego in watch(lambda t: video(t)[:, ::-1].copy())} == {mirrored}
 
 
+def test_a_gentle_pan_is_a_turn_only_once_it_has_gone_on():
+    actions = [ego.action for ego in watch(lambda t: view(zoom=0.1 * t, right=115 * t))]
+    assert (actions[2], actions[-1]) == (Action.MOVING, Action.TURN_LEFT)
+
+
 def test_repeated_frames_are_not_a_stop():
     assert {ego.action for ego in watch(lambda t: view(zoom=0.05 * np.floor(t * 2.5 + 0.01)), 5)} == {
         Action.MOVING
@@ -69,6 +74,17 @@ def test_repeated_frames_are_not_a_stop():
 def test_a_wiper_changes_nothing_but_a_covered_lens_does():
     assert {ego.action for ego in watch(lambda t: view() * (not 0.9 < t < 1.1), 5)} == {Action.STOPPED}
     assert watch(lambda t: view() * (not t > 0.2))[-1].action is Action.UNKNOWN
+
+
+@pytest.mark.parametrize(("zoom", "action"), [(0.15, Action.MOVING), (0, Action.STOPPED)])
+def test_scenery_is_seen_between_sharp_drops(zoom, action):
+    def wet(t):
+        image = view(zoom=zoom * t) // 4 + 96
+        for x, y in np.random.default_rng(0).integers([960, 540], size=(400, 2)).tolist():
+            cv2.circle(image, (x, y), 6, (255,) * 3, -1)
+        return image
+
+    assert watch(wet)[-1].action is action
 
 
 def test_the_vanishing_point_is_learned():

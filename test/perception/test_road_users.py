@@ -58,6 +58,41 @@ def test_bystanders_are_no_evidence(rate, scene):
     assert not any(watch(rate, CRUISING, scene))
 
 
+def test_a_row_of_parked_cars_does_not_keep_pace(rate):
+    """Each is soon almost where the one before it was."""
+    assert not any(
+        watch(rate, CRUISING, lambda t: [at(CAR, 10 + (6.1 * k + 0.7 - 10 * t) % 30.5, 1) for k in range(5)], 4)
+    )
+
+
+def test_a_standing_car_does_not_keep_pace_when_our_speed_is_a_guess(rate):
+    creeping = Ego(Action.MOVING, 9, False, 0, ASPECT, slower=7.5)
+    assert not any(watch(rate, creeping, lambda t: [at(CAR, 9 - 1.5 * t, 0)]))
+
+
+@pytest.mark.parametrize(("right", "blocked"), [(0.2, True), (2.5, False)])
+def test_a_standing_car_far_ahead_spoils_a_clear_road(rate, right, blocked):
+    users = RoadUsers()
+    for t in np.arange(rate + 1) / rate:
+        users.update(t, [at(CAR, 40 - 10 * t, right)], CRUISING)
+    assert users.blocked is blocked
+
+
+@pytest.mark.parametrize(
+    ("ego", "change", "kept"), [(STOPPED, 0, True), (STOPPED, 1.5, False), (CRUISING, 0, False)]
+)
+def test_a_lorry_just_ahead_cannot_vanish_while_we_stand(rate, ego, change, kept):
+    seen = watch(rate, ego, lambda t: [at(CAR, 5 + change * t, 0)] * int(t < 1.6), 6)
+    assert seen[-1] == ({Kind.LEAD_VEHICLE: Trend.NONE} if kept else {})
+
+
+def test_a_lorry_that_we_steer_round_is_forgotten():
+    users, steering = RoadUsers(), Ego(Action.TURN_LEFT, 2, True, 0.3, ASPECT)
+    for t, ego in enumerate([STOPPED] * 3 + [steering] * 2 + [STOPPED]):
+        seen = users.update(t, [at(CAR, 5, 0)] * int(t < 2), ego)
+    assert not seen and not users.blocked
+
+
 def test_the_path_follows_a_bend(rate):
     bending_left = Ego(Action.CRUISING, 10, True, 0.15, ASPECT)
     assert Kind.LEAD_VEHICLE in watch(rate, bending_left, lambda t: [at(CAR, 20, -3)])[-1]
