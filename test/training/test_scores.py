@@ -93,6 +93,19 @@ def test_wrong_captions_are_counted(tmp_path):
     assert why["spans with at most one change in 3 s"] == (1, 2)
 
 
+def test_segments_are_scored_from_their_signals(tmp_path, capsys, monkeypatch, score):
+    monkeypatch.setattr(segments, "TextScorer", lambda: score)
+    row = {"video": "a", "start": 0, "end": 4, "action": "The car waits", "justification": "at a red light"}
+    row |= {"signals": {"speed": [0] * 7, "course": [0] * 7}, "next": {"speed": 0.7, "course": 0}}
+    lines = [json.dumps(row | {"split": split}) for split in ("train", "test")]
+    (tmp_path / "segments.jsonl").write_text("\n".join(lines))
+    assert main(["evaluate", str(tmp_path), "--json"]) == 0
+    said, _, errors, speed, _ = (json.loads(line)["rows"] for line in capsys.readouterr().out.splitlines())
+    assert said["model"]["action right, %"] == said['always "the car waits"']["ROUGE-L"] == 100
+    assert errors["always zero"] == {"speed, m/s": 0.7, "course, degrees": 0}
+    assert speed["repeat the last value"] == {"0.1": 0, "0.5": 0, "1": 100, "5": 100, "10": 100}
+
+
 def judged(tmp_path, clip, *said):
     """Labels, and captions from (t, action, reason, confidence)."""
     (tmp_path / "labels.json").write_text(json.dumps({"a.mp4": {"never": [], **clip}}))
@@ -131,19 +144,6 @@ def test_calibration_counts_a_wrong_action_or_reason_as_false(tmp_path):
     bins, errors = calibration("", [run])
     assert bins.rows["0.5 to 0.7"] == pytest.approx({"captions": 3, "confidence": 0.6, "true": 1 / 3})
     assert errors.rows["confidence"] == pytest.approx({"ECE": 0.2, "Brier": 0.22})
-
-
-def test_segments_are_scored_from_their_signals(tmp_path, capsys, monkeypatch, score):
-    monkeypatch.setattr(segments, "TextScorer", lambda: score)
-    row = {"video": "a", "start": 0, "end": 4, "action": "The car waits", "justification": "at a red light"}
-    row |= {"signals": {"speed": [0] * 7, "course": [0] * 7}, "next": {"speed": 0.7, "course": 0}}
-    lines = [json.dumps(row | {"split": split}) for split in ("train", "test")]
-    (tmp_path / "segments.jsonl").write_text("\n".join(lines))
-    assert main(["evaluate", str(tmp_path), "--json"]) == 0
-    said, _, errors, speed, _ = (json.loads(line)["rows"] for line in capsys.readouterr().out.splitlines())
-    assert said["model"]["action right, %"] == said['always "the car waits"']["ROUGE-L"] == 100
-    assert errors["always zero"] == {"speed, m/s": 0.7, "course, degrees": 0}
-    assert speed["repeat the last value"] == {"0.1": 0, "0.5": 0, "1": 100, "5": 100, "10": 100}
 
 
 def test_forecast_baselines_are_exact_where_they_should_be(tmp_path, capsys):
