@@ -61,7 +61,9 @@ def test_bystanders_are_no_evidence(rate, scene):
 def test_a_row_of_parked_cars_does_not_keep_pace(rate):
     """Each is soon almost where the one before it was."""
     assert not any(
-        watch(rate, CRUISING, lambda t: [at(CAR, 10 + (6.1 * k + 0.7 - 10 * t) % 30.5, 1) for k in range(5)], 4)
+        watch(
+            rate, CRUISING, lambda t: [at(CAR, 10 + (6.1 * k + 0.7 - 10 * t) % 30.5, 1) for k in range(5)], 4
+        )
     )
 
 
