@@ -171,7 +171,7 @@ def test_a_precision_that_differs_is_refused_or_passed_over(monkeypatch, caplog)
 
     backend = TorchBackend("cpu")
     backend.preferred = ("bf16",)
-    monkeypatch.setattr("drivecap_ros.runtime.runtime._open", lambda name: backend)
+    monkeypatch.setattr("drivecap_ros.runtime.runtime._open", lambda *_: backend)
     runtime = Runtime("torch")
     np.testing.assert_allclose(runtime.load(graph)(X)[0], X, atol=1e-3)
     assert "trying a slower way" in caplog.text
