@@ -184,7 +184,7 @@ def test_a_live_vehicle_outlasts_a_killed_node_and_ends_on_ctrl_c(graph, tmp_pat
         graph.wait(lambda: captions, lambda: camera.publish(frame))
         os.killpg(process.pid, signal.SIGINT)
         assert ended(graph, process) == 0
-    assert graph.log.count("process has finished cleanly") == 4
+    assert graph.log.count("process has finished cleanly") == 5
 
 
 @needs_launch
