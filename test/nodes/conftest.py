@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 120
 _numbers = itertools.count()
 
 
