@@ -89,9 +89,12 @@ class WindowAttention(nn.Module):
     def forward(self, x: Tensor, windows: Windows) -> Tensor:
         """(B, W * m, C) in window order -> the same."""
         bias = self.position_bias(windows, x)
-        qkv = self.qkv(x).reshape(-1, windows.size, 3, self.heads, SWIN_HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+        by_token = self.qkv(x).reshape(-1, windows.size, 3, self.heads, SWIN_HEAD_WIDTH)
+        qkv = by_token.permute(2, 0, 3, 1, 4)
         if windows.penalty is None:
             query, key, value = qkv.unbind()
+            if windows.size == self.heads:  # OpenVINO loses that permutation when its axes are equally long
+                query, key, value = (part.transpose(1, 2) for part in by_token.unbind(2))
             seen = F.scaled_dot_product_attention(query, key, value, bias)
         elif _traced_for_openvino():
             seen = _traced_attention(qkv, bias, windows.penalty)

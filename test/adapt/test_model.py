@@ -14,7 +14,8 @@ from drivecap_ros.captioning.clip_narrator import ClipNarrator, generate
 from drivecap_ros.captioning.text_cache import Prediction
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.config import HIDDEN, SWIN_SIZES, AdaptConfig
-from drivecap_ros.model.swin import Stage, VideoSwin
+from drivecap_ros.model.swin import Stage, VideoSwin, WindowAttention, Windows
+from drivecap_ros.runtime.graph import Graph
 from drivecap_ros.runtime.runtime import Runtime
 from tools import synthetic_adapt as synthetic
 
@@ -144,3 +145,19 @@ def test_compass_turns_become_anticlockwise_radians_from_now():
     assert control.heading_change == pytest.approx((np.pi / 2, np.pi / 3, 0))
     assert (control.offsets, control.speed) == ((-2, -1, 0), (3, 2, 1))
     assert control_from({}, [-1, 0]) is None
+
+
+def test_openvino_agrees_where_a_window_has_as_many_tokens_as_there_are_heads(tmp_path, monkeypatch):
+    class Attend(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attention, self.windows = WindowAttention(4 * 32), Windows(np.array([1, 2, 2]), False)
+
+        def forward(self, x):
+            return (self.attention(x, self.windows),)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    torch.manual_seed(0)
+    module, x = Attend(), torch.randn(1, 4, 4 * 32)
+    (seen,) = Runtime("openvino", "fp32").load(Graph("attend", "1", lambda: module, (x.numpy(),)))(x.numpy())
+    np.testing.assert_allclose(seen, module(x)[0].detach(), atol=1e-5)
