@@ -24,7 +24,7 @@ setup-ros:
 test: lint
 	$(WITH_ROS) OMP_NUM_THREADS=1 exec .venv/bin/pytest -p xdist.plugin -n 2 --dist loadfile
 
-# Full-size models: about a quarter of an hour, and 8 GB of memory.
+# Full-size models, training runs and Ray: over half an hour, and 8 GB of memory.
 test-slow: setup
 	$(WITH_ROS) exec .venv/bin/pytest -m slow
 
