@@ -1,6 +1,8 @@
 # A sourced ROS 2 only works with the Python that it was built for, which its library folder names.
 ROS_PYTHON := $(if $(ROS_DISTRO),$(firstword $(filter python3.%,$(subst /, ,$(subst :, ,$(PYTHONPATH))))))
-PYTHON ?= $(or $(ROS_PYTHON),$(wildcard .venv/bin/python),python3)
+# The newest that the ROS wheels, Ray and ONNX Runtime are built for.
+TESTED_PYTHON := $(shell python$$(cat .python-version) -c 'import sys; print(sys.executable)' 2>/dev/null)
+PYTHON ?= $(or $(ROS_PYTHON),$(wildcard .venv/bin/python),$(TESTED_PYTHON),python3)
 # The interpreter itself, not a link in an environment that may be replaced.
 BASE_PYTHON = $(shell $(PYTHON) -c 'import os, sys; print(os.path.realpath(sys.executable))')
 WITH_ROS := if [ -f install/setup.sh ]; then . install/setup.sh; fi;
@@ -36,5 +38,5 @@ lint: setup
 
 # Pins what is in .venv now.
 lock:
-	{ echo "# The versions tested on Python 3.11 and x86-64 Linux. Written by: make lock"; \
-	  env -u PYTHONPATH .venv/bin/pip list --format freeze --exclude-editable --exclude pip; } >requirements.lock
+	{ echo "# The versions tested on Python $$(cat .python-version) and x86-64 Linux. Written by: make lock"; \
+	  env -u PYTHONPATH .venv/bin/pip list --format freeze --exclude-editable --exclude pip --exclude uv; } >requirements.lock

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$1
-unset PYTHONPATH # else pip takes a sourced workspace's packages for installed
+unset PYTHONPATH # else a sourced workspace's packages are taken for installed
 
 version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 if [ ! -x .venv/bin/pip ] || [ ! -d ".venv/lib/python$version" ]; then
@@ -14,15 +14,18 @@ if [ .venv/installed -nt setup.py ] && [ .venv/installed -nt requirements.lock ]
   exit 0
 fi
 
-# The lock is for the platform that it was tested on. Elsewhere pip chooses within setup.py's bounds.
-lock=requirements.lock
-[ "$version $(uname -sm)" = "3.11 Linux x86_64" ] || lock=/dev/null
+# The lock is for the platform that it was tested on. Elsewhere the newest within setup.py's bounds is taken.
+wanted=(--editable '.[can,train,search,ray,dev]')
+[ "$version $(uname -sm)" != "$(cat .python-version) Linux x86_64" ] || wanted+=(--constraint requirements.lock)
 
 echo "Installing Python packages into .venv (torch is a download of several GB the first time)"
-.venv/bin/pip install --progress-bar off --constraint $lock --editable '.[can,train,search,ray,dev]' 2>&1 |
-  tee .venv/install.log | grep --line-buffered -E '^ERROR|Downloading .*[0-9]{3}\.[0-9] MB' ||
-  [ "${PIPESTATUS[0]}" = 0 ] || {
-  echo "pip failed; see .venv/install.log" >&2
+{
+  # uv is several times faster, but only pip knows of a mirror in the user's pip settings.
+  .venv/bin/pip install uv && .venv/bin/uv pip install --python .venv --compile-bytecode "${wanted[@]}" ||
+    .venv/bin/pip install "${wanted[@]}"
+} >.venv/install.log 2>&1 || {
+  tail -n 5 .venv/install.log >&2
+  echo "The installation failed; see .venv/install.log" >&2
   exit 1
 }
 touch .venv/installed
