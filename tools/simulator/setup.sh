@@ -1,6 +1,6 @@
 #!/bin/sh
-# Creates .venv-sim. The pins need Python 3.11 exactly, so the simulator has an environment of its own.
+# Creates .venv-sim. Its pins differ from the package's, so the simulator has an environment of its own.
 set -eu
 cd "$(dirname "$0")/../.."
-"${PYTHON:-python3.11}" -m venv .venv-sim
+"${PYTHON:-python$(cat .python-version)}" -m venv --clear .venv-sim
 .venv-sim/bin/pip install --quiet --no-deps -r tools/simulator/requirements.txt
