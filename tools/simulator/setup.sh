@@ -3,4 +3,5 @@
 set -eu
 cd "$(dirname "$0")/../.."
 "${PYTHON:-python$(cat .python-version)}" -m venv --clear .venv-sim
-.venv-sim/bin/pip install --quiet --no-deps -r tools/simulator/requirements.txt
+# MetaDrive asks for an older Python, but none of its code is run.
+.venv-sim/bin/pip install --quiet --no-deps --ignore-requires-python -r tools/simulator/requirements.txt
