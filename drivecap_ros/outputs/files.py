@@ -80,7 +80,7 @@ def is_own_output(path: Path) -> bool:
         if path.suffix.lower() == OVERLAY and path.is_file():
             import av
 
-            with path.open("rb") as file, av.open(file, format="mp4", metadata_errors="replace") as video:
+            with path.open("rb") as file, av.open(file, format="mp4") as video:
                 return video.metadata.get("comment") == _OVERLAY_MARK
         if path.suffix.lower() in BAGS and path.is_file():
             from rosbags.rosbag2 import Reader

@@ -117,12 +117,13 @@ class _Request:
 
 def _convert(graph: Graph) -> ov.Model:
     import torch
+    from torch.jit._trace import trace
 
     examples = tuple(torch.from_numpy(np.array(example)) for example in graph.inputs)
     module = graph.build().eval()
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns that shapes become constants, as they should
-        traced = torch.jit.trace(module, examples, check_trace=False)
+        traced = trace(module, examples, check_trace=False)
         return ov.convert_model(traced, example_input=examples, input=[list(x.shape) for x in examples])
 
 

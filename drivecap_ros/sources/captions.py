@@ -97,7 +97,7 @@ def _spans(table: Table, rows: list[int], start: float | None, duration: float |
         if np.isnan(times).any():
             raise table.fault(column, rows[np.isnan(times).argmax()], "is no time, but the row has a caption")
     ends = ends if end else begins + ends
-    if begins.max() > DAY / 2 and not is_date(begins.max()):
+    if begins.max() > DAY / 2 and not is_date(float(begins.max())):
         ends[ends < begins - DAY / 2] += DAY  # the last caption crosses midnight
     if (ends < begins).any():
         raise table.fault(last, rows[(ends < begins).argmax()], "puts the end before the start")

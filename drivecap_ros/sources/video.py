@@ -22,6 +22,8 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Image, RawFrame, Series
 from drivecap_ros.sources.limits import check_frame_rate, check_frame_size
 
+# Before PyAV 19, a camera's tag that is not UTF-8 made the file unreadable.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PICTURES = ("image2", "_pipe")  # how FFmpeg's readers of single pictures end their names
 _NOT_VIDEO = ("tty", "bin", "xbin", "concat", "hls", "dash")  # text, and lists that point at other files
 _STATES_ITS_LENGTH = ("mov", "matroska")
@@ -112,9 +114,8 @@ class Video:
         fault = "not a video or a bag, or cut off before its index was written"
         try:
             # An absolute path is never taken for a URL, and a playlist must not reach the network.
-            with av.open(
-                str(self.path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            ) as container:
+            options = {"protocol_whitelist": "file"}
+            with av.open(str(self.path.absolute()), "r", options=options, **_ANY_TAGS) as container:
                 fault = "the video is truncated or damaged"
                 yield container, _picture_stream(container)
         except DrivecapError as error:

@@ -84,7 +84,7 @@ class SeenExamples:
 
     def real_forecast(self, rng: np.random.Generator) -> Example:
         sightings, span, *_ = pick(rng, self.segments)
-        t, motion, situation = sightings.observed(rng.choice(sightings.within(span)))
+        t, motion, situation = sightings.observed(int(rng.choice(sightings.within(span))))
         return (
             self.made_up_forecast(rng)
             if motion is None
