@@ -51,7 +51,7 @@ setup(
         "safetensors>=0.4",
         "timm>=1.0",
         "tokenizers>=0.21",
-        "torch>=2.6",
+        "torch>=2.6,<2.17",  # graphs are made by its tracer, which is on its way out
         "torchvision>=0.21",
         "tabulate>=0.9",
         "tqdm>=4.60",

@@ -117,6 +117,8 @@ class _Request:
 
 def _convert(graph: Graph) -> ov.Model:
     import torch
+
+    # Private since torch 2.16. torch.export drops the module names by which `keep_float` chooses.
     from torch.jit._trace import trace
 
     examples = tuple(torch.from_numpy(np.array(example)) for example in graph.inputs)
