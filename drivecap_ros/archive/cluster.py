@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 
 from drivecap_ros.archive.options import Options
 from drivecap_ros.archive.pipeline import InputError, Work, caption_inputs, replayed
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 from drivecap_ros.drive.types import Caption
 
 if TYPE_CHECKING:
@@ -137,7 +137,6 @@ def connected(address: str, workers: int | None = None) -> Iterator[Any]:
                 socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
             ray.init(address, **settings)
         except Exception as error:  # it raises all kinds, down to a bare Exception
-            cause = str(error).strip().partition("\n")[0]
-            raise DrivecapError(f"cannot use the Ray cluster '{address}': {cause}") from error
+            raise DrivecapError(f"cannot use the Ray cluster '{address}': {first_line(error)}") from error
         signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would exit with another status
         yield ray

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from drivecap_ros.archive.options import Options, size_of
-from drivecap_ros.archive.parts import check_version, part_name
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.archive.parts import part_name
+from drivecap_ros.drive.errors import DrivecapError, check_version
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.spans import Event, Span, extend
 from drivecap_ros.outputs.timeline import printable

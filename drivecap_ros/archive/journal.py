@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from drivecap_ros.archive.parts import check_version, part_name
+from drivecap_ros.archive.parts import part_name
+from drivecap_ros.drive.errors import check_version
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.spans import Span

@@ -18,13 +18,6 @@ def part_name(path: Path) -> str:
     return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:20]
 
 
-def check_version(file: Path, version: int, known: int) -> None:
-    if version > known:
-        raise DrivecapError(
-            f"{file} has format version {version}, and this release reads {known}; upgrade it"
-        )
-
-
 @contextmanager
 def in_use(folder: Path) -> Iterator[bool]:
     """Make the folder, and tell whether no other run has it.

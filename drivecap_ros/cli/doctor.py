@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from drivecap_ros.cli.caption import add_model_arguments
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.drive.extras import install_command
 
 _IMPORTED = ("numpy", "cv2", "av", "PIL", "rosbags.image", "safetensors")
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         except _Absent as absence:
             _print("--", name, str(absence))
         except Exception as error:  # a broken installation fails in any way, and this is the tool for it
-            _print("FAIL", name, " ".join(str(error).split()) or type(error).__name__)
+            _print("FAIL", name, one_line(error))
             failed.append(name)
     for purpose, name, remedy in _EXTRAS:
         found = find_spec(name) or shutil.which(name)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, check_version, one_line
 from drivecap_ros.model import published
 from drivecap_ros.model.config import AdaptConfig, ModelConfig
 from drivecap_ros.model.vocabulary import Vocabulary
@@ -63,23 +64,29 @@ def fingerprint(*files: Path) -> str:
     return digest.hexdigest()
 
 
-def read_header(path: Path) -> Checkpoint | AdaptCheckpoint:
-    """Open a file in our format, without loading its weights."""
+@contextmanager
+def opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
+    """The safetensors file. What the block cannot make sense of is reported as damage."""
     from safetensors import SafetensorError, safe_open
 
     try:
-        with safe_open(path, "numpy") as file:
-            return from_header(path, file.metadata()[HEADER_KEY])
+        with safe_open(path, framework) as file:
+            yield file
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise DrivecapError(f"{path}: not a drivecap checkpoint, or damaged ({error})") from error
+
+
+def read_header(path: Path) -> Checkpoint | AdaptCheckpoint:
+    """Open a file in our format, without loading its weights."""
+    with opened(path) as file:
+        return from_header(path, file.metadata()[HEADER_KEY])
 
 
 def from_header(path: Path, text: str) -> Checkpoint | AdaptCheckpoint:
     header = json.loads(text)
     if header.get("preset") == "story":
         raise DrivecapError(f"{path}: a story model, which cannot caption")
-    if header["format_version"] > _version(header.get("preset")):
-        raise DrivecapError(f"{path}: written by a newer drivecap (format {header['format_version']})")
+    check_version(path, header["format_version"], _version(header.get("preset")))
     if header["preset"] == "adapt":
         return AdaptCheckpoint(
             path, AdaptConfig.from_json(header["config"]), WordPieces(header["vocabulary"])
@@ -171,15 +178,11 @@ def fill(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
     try:
         model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
     except RuntimeError as error:
-        raise DrivecapError(f"{path}: {' '.join(str(error).split())}") from error
+        raise DrivecapError(f"{path}: {one_line(error)}") from error
 
 
 def write_weights(path: Path, weights: dict[str, Tensor], header: str) -> None:
+    """Callers give it a staged file."""
     from safetensors.torch import save
 
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(save(weights, {HEADER_KEY: header}))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    path.write_bytes(save(weights, {HEADER_KEY: header}))

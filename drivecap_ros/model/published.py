@@ -9,11 +9,11 @@ import re
 import warnings
 import zipfile
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, listed, parsing
 from drivecap_ros.model.config import SENTENCE_SLOTS, SIGNALS, AdaptConfig, ModelConfig
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ FILE_NAME = "model.bin"
 _BERT, _WORDS, _CONTROL = "trans_encoder.bert.", "trans_encoder.cls.predictions.", "sensor_pred_head."
 _MASK, _POSITIONS = "learn_vid_att.weight", _BERT + "embeddings.position_embeddings.weight"
 _HEAD_WIDTH = 64
-_NAMED = 8  # keys in a refusal
 
 # Our names to theirs, applied in order.
 _RENAMES = (
@@ -186,10 +185,8 @@ def _options(path: Path) -> Mapping[str, Any]:
 
     as_json, pickled = option_files(path)
     if as_json.is_file():
-        try:
+        with parsing(as_json, "training options"):
             return dict(json.loads(as_json.read_bytes()))
-        except (TypeError, ValueError) as error:
-            raise DrivecapError(f"{as_json}: cannot read the training options ({error})") from error
     if not pickled.is_file():
         return {}
     with torch.serialization.safe_globals([argparse.Namespace, (OrderedDict, "easydict.EasyDict")]):
@@ -211,8 +208,3 @@ def unpickled(path: Path, mmap: bool) -> Any:
         code = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"loading it would run {code[1]}" if code else "not a checkpoint, or damaged"
         raise DrivecapError(f"{path}: {cause}") from error
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return (", ".join(names[:_NAMED]) or "nothing") + more

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 from drivecap_ros.model.vocabulary import SPECIAL, Vocabulary
 
 FILE_NAME = "vocab.txt"
@@ -68,7 +68,7 @@ def _download(checkpoint: Path) -> Path:
     try:  # with a pinned revision, a cached file is used without asking the network
         return Path(hf_hub_download(_REPOSITORY, FILE_NAME, revision=_REVISION))
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise DrivecapError(
             f"cannot download {FILE_NAME} of {_REPOSITORY} ({cause}); put a copy in {checkpoint.parent}"
         ) from error

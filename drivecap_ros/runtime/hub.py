@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 
 _PINNED = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -38,6 +38,7 @@ def _download(role: str, name: str, files: Sequence[str]) -> Path:
             if not isinstance(path, str):
                 path = hf_hub_download(repo, file, revision=revision)
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        cause = str(error).strip().partition("\n")[0]
-        raise DrivecapError(f"cannot download {file} of {role} '{name}', needed once: {cause}") from error
+        raise DrivecapError(
+            f"cannot download {file} of {role} '{name}', needed once: {first_line(error)}"
+        ) from error
     return Path(str(path)).parent

@@ -14,10 +14,10 @@ from typing import Any
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.sources.bag_clock import BagClock
-from drivecap_ros.sources.bag_files import one_line, open_reader
+from drivecap_ros.sources.bag_files import open_reader
 from drivecap_ros.sources.can import CAN_TYPES, CanDecoder, CanSignals
 from drivecap_ros.sources.images import is_depth
 from drivecap_ros.sources.inputs import is_ros1

@@ -13,7 +13,7 @@ from typing import Any
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.sources.bag_salvage import Salvaged, has_log, plain, usable_copy
 from drivecap_ros.sources.inputs import bag_parts, holds_only, is_ros1, storage_files
 
@@ -53,10 +53,6 @@ def open_reader(path: Path, stack: ExitStack) -> Any:
     for file, fault in faults:
         _log.warning("%s cannot be read and is left out (%s)", file, one_line(fault))
     return _Joined(readers)
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split()) or type(error).__name__
 
 
 def _open_file(path: Path, stack: ExitStack) -> Any:

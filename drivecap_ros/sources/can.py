@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, naming
 from drivecap_ros.drive.extras import not_installed
 from drivecap_ros.drive.types import MotionSample
 from drivecap_ros.sources.columns import Quantity, unit_scale
@@ -42,10 +42,8 @@ class _Signal:
             alike = get_close_matches(wanted, likely, 8, 0)
             raise DrivecapError(f"{fault}; candidates: {', '.join(alike) or 'none'}")
         self._message, self._signal = known[found[0]]
-        try:
+        with naming(found[0]):
             self._scale = unit_scale(self._signal.unit or "", quantity) * (1 if wanted == name else -1)
-        except DrivecapError as error:
-            raise DrivecapError(f"{found[0]}: {error}") from None
 
     def __str__(self) -> str:
         return f"{self._message.name}.{self._signal.name} (id {self._message.frame_id:#x})"
@@ -90,19 +88,16 @@ class CanDecoder:
             from cantools.database import UnsupportedDatabaseFormatError, load_file
         except ImportError:
             raise not_installed("cantools") from None
-        try:
-            # Not strict: real files have overlapping signals in messages that we never read.
-            database = load_file(signals.dbc, "dbc", strict=False)
+        with naming(signals.dbc):
+            try:
+                # Not strict: real files have overlapping signals in messages that we never read.
+                database = load_file(signals.dbc, "dbc", strict=False)
+            except UnsupportedDatabaseFormatError as error:
+                raise DrivecapError(f"not a DBC file ({ascii(str(error))[1:-1]:.120})") from None
             self.speed = _Signal(database, signals.speed, Quantity.SPEED)
             self.yaw_rate = (
                 _Signal(database, signals.yaw_rate, Quantity.YAW_RATE) if signals.yaw_rate else None
             )
-        except OSError as error:
-            raise DrivecapError(f"{signals.dbc}: {error.strerror}") from None
-        except UnsupportedDatabaseFormatError as error:
-            raise DrivecapError(f"{signals.dbc}: not a DBC file ({ascii(str(error))[1:-1]:.120})") from None
-        except DrivecapError as error:
-            raise DrivecapError(f"{signals.dbc}: {error}") from None
         self._turning = -math.inf, 0.0
         self.dropped = 0
         """Frames that should have held a reading and did not."""

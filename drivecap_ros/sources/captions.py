@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, naming
 from drivecap_ros.drive.types import Annotation, Series
 from drivecap_ros.sources.columns import Column, Quantity, find_column
-from drivecap_ros.sources.table import MISSING, Layout, Table, naming, read_table
+from drivecap_ros.sources.table import MISSING, Layout, Table, read_table
 from drivecap_ros.sources.times import DAY, has_colons, into_clock, is_date, read_times
 
 _log = logging.getLogger(__name__)

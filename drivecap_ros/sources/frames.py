@@ -16,12 +16,12 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from drivecap_ros.drive.buffer import STALE_SECONDS
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, naming
 from drivecap_ros.drive.types import Image, RawFrame, Series
 from drivecap_ros.sources.columns import Quantity, find_column
 from drivecap_ros.sources.inputs import frame_files, time_files
 from drivecap_ros.sources.limits import check_frame_rate, check_frame_size
-from drivecap_ros.sources.table import Layout, Table, naming, read_table, read_text
+from drivecap_ros.sources.table import Layout, Table, read_table, read_text
 from drivecap_ros.sources.times import clock_seconds, epoch_scale, is_date, read_times
 
 _log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from typing import Any
 import gpxpy
 from gpxpy.gpx import GPXException
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.sources.limits import MAX_GPX_BYTES
 from drivecap_ros.sources.table import Table, read_text
 
@@ -23,7 +23,7 @@ def read_gpx(path: Path) -> Table:
     try:
         tracks = gpxpy.parse(read_text(path, MAX_GPX_BYTES).lstrip()).tracks
     except (GPXException, ValueError) as error:
-        raise DrivecapError(f"not a whole GPX file ({' '.join(str(error).split()):.120})") from None
+        raise DrivecapError(f"not a whole GPX file ({one_line(error):.120})") from None
     points = [point for track in tracks for part in track.segments for point in part.points if point.time]
     if not points:
         raise DrivecapError("no track point has a time; a planned route gives no speed")

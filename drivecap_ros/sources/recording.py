@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivecap_ros.drive.buffer import STALE_SECONDS
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, naming
 from drivecap_ros.drive.types import MotionSample, RawFrame, Series
 from drivecap_ros.sources.can import CanSignals
 from drivecap_ros.sources.captions import CAPTIONS
 from drivecap_ros.sources.inputs import frame_files, is_bag
 from drivecap_ros.sources.signals import SIGNALS, Signals, load_signals
-from drivecap_ros.sources.table import has_header, naming, read_text
+from drivecap_ros.sources.table import has_header, read_text
 from drivecap_ros.sources.times import clock_seconds, into_clock, is_date
 
 _log = logging.getLogger(__name__)

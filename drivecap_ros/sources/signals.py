@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from drivecap_ros.drive.buffer import STALE_SECONDS
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, naming
 from drivecap_ros.drive.types import MotionSample, Series
 from drivecap_ros.sources.columns import Column, Quantity, find_column, unit_scale
 from drivecap_ros.sources.positions import MOVING_SPEED, Plane, in_metres, velocities
-from drivecap_ros.sources.table import Layout, naming, read_table
+from drivecap_ros.sources.table import Layout, read_table
 from drivecap_ros.sources.times import TimedRows
 from drivecap_ros.sources.units import could_be_radians, possible_speed_units, speed_unit_by_track
 

@@ -8,8 +8,8 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -98,17 +98,6 @@ class Table:
             fault = "may have a decimal or a thousands comma; use a point"
             raise self.fault(column, cells.index(with_comma), fault)
         return "," if with_comma else "."
-
-
-@contextmanager
-def naming(path: str | Path) -> Iterator[None]:
-    """Puts a file's name before its faults."""
-    try:
-        yield
-    except DrivecapError as error:
-        raise DrivecapError(f"{path}: {error}") from None
-    except OSError as error:
-        raise DrivecapError(f"{path}: {error.strerror}") from None
 
 
 def read_text(path: Path, most_bytes: int = MAX_TABLE_BYTES) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, listed
 from drivecap_ros.sources.can import CAN_TYPES
 from drivecap_ros.sources.messages import IMAGE_TYPES, MOTION_TYPES
 
@@ -97,7 +97,5 @@ def _named(topics: Sequence[Topic], name: str, types: Sequence[str], role: str) 
     raise DrivecapError(f"{fault}; the bag's {role} topics: {_listed(usable)}")
 
 
-def _listed(topics: Sequence[Topic], most: int = 20) -> str:
-    names = sorted(topic.name for topic in topics)
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest or "none"
+def _listed(topics: Sequence[Topic]) -> str:
+    return listed(sorted(topic.name for topic in topics), 20)

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
-from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.checkpoint import HEADER_KEY, fill, fingerprint, is_ours, locate, write_weights
+from drivecap_ros.drive.errors import DrivecapError, check_version
+from drivecap_ros.model.checkpoint import (
+    HEADER_KEY,
+    fill,
+    fingerprint,
+    is_ours,
+    locate,
+    opened,
+    write_weights,
+)
 from drivecap_ros.model.vocabulary import Vocabulary
 from drivecap_ros.story.config import Sources, StoryConfig
 
@@ -24,19 +30,10 @@ FORMAT_VERSION = 1
 _ARRAY = "array."
 
 
-@contextmanager
-def _opened(path: Path, framework: str = "numpy") -> Iterator[Any]:
-    try:
-        with safe_open(path, framework) as file:
-            yield file
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not a drivecap checkpoint, or damaged ({error})") from error
-
-
 def is_story(model: str | Path) -> bool:
     if not is_ours(path := locate(model)):
         return False
-    with _opened(path) as file:
+    with opened(path) as file:
         return bool(json.loads(file.metadata()[HEADER_KEY])["preset"] == "story")
 
 
@@ -59,12 +56,9 @@ class StoryCheckpoint:
         """Read the header of a checkpoint file, or of the one in a folder."""
         if not is_story(path := locate(model)):
             raise DrivecapError(f"{path}: this needs a story model")
-        with _opened(path) as file:
+        with opened(path) as file:
             header = json.loads(file.metadata()[HEADER_KEY])
-            if header["format_version"] > FORMAT_VERSION:
-                raise DrivecapError(
-                    f"{path}: written by a newer drivecap (format {header['format_version']})"
-                )
+            check_version(path, header["format_version"], FORMAT_VERSION)
             config, sources = StoryConfig(**header["config"]), Sources(**header["sources"])
             vocabulary = Vocabulary(header["vocabulary"])
             return cls(path, config, vocabulary, sources, tuple(header["labels"]), dict(header["task"]))
@@ -76,13 +70,13 @@ class StoryCheckpoint:
 
     def array(self, name: str) -> np.ndarray:
         """One that was saved beside the weights."""
-        with _opened(self.path) as file:
+        with opened(self.path) as file:
             return np.asarray(file.get_tensor(_ARRAY + name))
 
     def load(self) -> StoryModel:
         from drivecap_ros.story.model import StoryModel
 
-        with _opened(self.path, "pt") as file:
+        with opened(self.path, "pt") as file:
             names = file.keys()
             weights = {name: file.get_tensor(name) for name in names if not name.startswith(_ARRAY)}
         model = StoryModel(self.config, self.vocabulary)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 
 
 def load(kind: str, name: str, **options: Any) -> Any:
@@ -15,7 +15,7 @@ def load(kind: str, name: str, **options: Any) -> Any:
     try:
         return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
-        raise DrivecapError(f"cannot load {name}: {str(error).strip().splitlines()[0]}") from error
+        raise DrivecapError(f"cannot load {name}: {first_line(error)}") from error
 
 
 def device() -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import parsing
 from drivecap_ros.drive.types import Motion, Series
 
 STEPS = 31
@@ -75,11 +75,7 @@ def _segment(row: dict[str, Any]) -> Segment:
 
 def read_segments(folder: Path, split: str) -> list[Segment]:
     path = folder / "segments.jsonl"
-    try:
+    with parsing(path, "a list of BDD-X segments"):
         with path.open(encoding="utf-8-sig") as lines:
             rows = [json.loads(line) for line in lines if line.strip()]
         return [_segment(row) for row in rows if row["split"] == split]
-    except OSError as error:
-        raise DrivecapError(f"{path}: cannot read the BDD-X segments ({error.strerror})") from error
-    except (KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not a list of BDD-X segments ({error!r})") from error

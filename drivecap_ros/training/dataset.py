@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, check_version
 from drivecap_ros.drive.types import Annotation
 from drivecap_ros.sources.recording import Recording, open_recording
 
@@ -19,10 +19,6 @@ NOTE = "drivecap.json"
 WORK_FOLDER = ".drivecap-converting"
 """It exists from the start of a conversion to its end."""
 SPLITS = "train", "val", "test"
-
-
-class NewerFormatError(DrivecapError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -80,8 +76,7 @@ def read_drive(bag: Path) -> Drive:
     path, video = bag / NOTE, bag.name
     try:
         note = json.loads(path.read_bytes())
-        if note["version"] > FORMAT_VERSION:
-            raise NewerFormatError(f"{path} has format {note['version']}, so it needs a newer drivecap")
+        check_version(path, note["version"], FORMAT_VERSION)
         labels = tuple(
             Label(
                 video,

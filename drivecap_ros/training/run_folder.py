@@ -16,9 +16,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, check_version, one_line
 from drivecap_ros.model.checkpoint import FILE_NAME
-from drivecap_ros.outputs.atomic import staged
+from drivecap_ros.outputs.atomic import UNFINISHED, staged
 from drivecap_ros.training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -64,7 +64,7 @@ class RunFolder:
             raise DrivecapError(f"{self._folder}: another run is training there") from None
         with lock:
             self._check()
-            for unfinished in self._folder.glob(".*drivecap-*.part*"):  # of a save that was killed
+            for unfinished in self._folder.glob(UNFINISHED.format("*")):  # of a save that was killed
                 unfinished.unlink()
             self._write_record(finished=False)
             yield
@@ -99,9 +99,7 @@ class RunFolder:
             moments = {int(index): tensors for index, tensors in owned.items()}
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         except (SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise DrivecapError(
-                f"cannot resume from {self._state}: {' '.join(str(error).split())}"
-            ) from error
+            raise DrivecapError(f"cannot resume from {self._state}: {one_line(error)}") from error
         return progress
 
     def _check(self) -> None:
@@ -112,8 +110,7 @@ class RunFolder:
             return
         try:
             record = json.loads(self._record.read_bytes())
-            if record["format_version"] > FORMAT_VERSION:
-                raise DrivecapError(f"{self._record}: written by a newer drivecap; upgrade to resume it")
+            check_version(self._record, record["format_version"], FORMAT_VERSION)
             finished, before = record["finished"], dict(record["settings"])
         except (KeyError, TypeError, ValueError) as error:
             raise DrivecapError(f"{self._record} exists and is not a run's record; {_ELSEWHERE}") from error

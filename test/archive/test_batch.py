@@ -129,7 +129,7 @@ def test_foreign_damaged_and_newer_files(disk, drivecap, monkeypatch):
 
     monkeypatch.setattr(dataset, "FORMAT_VERSION", 0)
     for command in ("caption", "disk", "-o"), ("search", "stopped"):
-        assert "format version 1, and this release reads 0" in drivecap(*command, "out.parquet")[2]
+        assert "format 1, so it needs a newer drivecap" in drivecap(*command, "out.parquet")[2]
 
 
 def test_two_runs_share_a_data_set_but_not_a_table(disk, drivecap):

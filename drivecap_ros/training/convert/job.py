@@ -16,20 +16,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, NewerFormatError
 from drivecap_ros.outputs.live_bag import naming_write_faults
 from drivecap_ros.outputs.messages import bag_types
 from drivecap_ros.training.convert.drive_bag import write_drive
 from drivecap_ros.training.convert.source import UNSAFE, Skip, Source
-from drivecap_ros.training.dataset import (
-    NOTE,
-    SPLITS,
-    WORK_FOLDER,
-    Drive,
-    NewerFormatError,
-    bags_in,
-    read_drive,
-)
+from drivecap_ros.training.dataset import NOTE, SPLITS, WORK_FOLDER, Drive, bags_in, read_drive
 
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from drivecap_ros.drive.buffer import STALE_SECONDS
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, parsing
 from drivecap_ros.drive.types import Annotation, MotionSample
 from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.training.convert.source import Contents, Quality, Skip, Source, contents_of
@@ -110,7 +110,7 @@ def fix(t: float, speed: float, course: float) -> MotionSample:
 
 def read_log(path: Path, duration: float) -> list[MotionSample]:
     """The fixes of an info file, on the time line of its video."""
-    try:
+    with parsing(path, "a BDD info file"):
         info = json.loads(path.read_bytes())
         rows = {float(row["timestamp"]) / 1000: row for row in info["locations"]}
         first, last = min(rows, default=0.0), max(rows, default=0.0)
@@ -125,8 +125,6 @@ def read_log(path: Path, duration: float) -> list[MotionSample]:
             )
             for t, row in sorted(rows.items())
         ]
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not a BDD info file ({error!r})") from None
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import parsing
 from drivecap_ros.drive.types import Annotation, MotionSample
 from drivecap_ros.training.convert.raw import fix
 from drivecap_ros.training.convert.source import Contents, Picture, Source
@@ -88,22 +88,20 @@ def _lengths(path: Path) -> dict[int, float]:
     """How long each segment lasted, which the TSV files do not say."""
     if not path.is_file():
         return {}
-    try:
+    with parsing(path, "ADAPT's list of segments"):
         return {
             int(row["id"]): min(
                 max(float(row["eTime"]) - float(row["sTime"]), SHORTEST_SECONDS), _LONGEST_SECONDS
             )
             for row in json.loads(path.read_bytes())["annotations"]
         }
-    except (KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not ADAPT's list of segments ({error!r})") from None
 
 
 def _captions(root: Path, split: str, numbers: Sequence[int]) -> list[tuple[str, str, int, tuple[str, str]]]:
     """Key, video, number and sentences. Keys that have no number are matched to the frames' by row."""
     path = root / f"{split}.caption.tsv"
     captions = []
-    try:
+    with parsing(path, "ADAPT's captions"):
         rows = [line.split("\t") for line in path.read_text("utf-8").split("\n") if line]
         for place, (key, text) in enumerate(rows):
             name, said = key.removeprefix(f"{split}_"), json.loads(text)[0]
@@ -114,10 +112,6 @@ def _captions(root: Path, split: str, numbers: Sequence[int]) -> list[tuple[str,
             else:
                 raise ValueError(f"{len(rows)} captions without numbers, for {len(numbers)} rows of frames")
             captions.append((key, name, number, (str(said["action"]), str(said["justification"]))))
-    except OSError as error:
-        raise DrivecapError(f"{path}: {error.strerror}") from None
-    except (LookupError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not ADAPT's captions ({error!r})") from None
     return captions
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from drivecap_ros.captioning.steadiness import HOLD_SECONDS
 from drivecap_ros.captioning.support import kinds_cited
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import parsing
 from drivecap_ros.drive.types import Action, Caption, Kind
 from drivecap_ros.training.scores.table import Table, share
 
@@ -75,10 +75,8 @@ def _labels(clip: dict) -> Labels:
 
 def read_labels(path: Path) -> dict[Path, Labels]:
     """The drives that a `labels.json` names, which lie beside it."""
-    try:
+    with parsing(path, "a file of labelled spans"):
         return {path.parent / name: _labels(clip) for name, clip in json.loads(path.read_bytes()).items()}
-    except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not a file of labelled spans ({error!r})") from error
 
 
 Run = tuple[Labels, Sequence[Caption]]

@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import parsing
 from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.training.story.episodes import Episode, Script, subset
 from drivecap_ros.training.story.footage import Features, filmed
@@ -18,12 +18,8 @@ VALIDATION = "val_1", "val_2"
 
 def read_scripts(path: Path) -> list[Script]:
     """A reversed span is turned round, and one that leaves the video is cut to it. An empty one is kept."""
-    try:
+    with parsing(path, "ActivityNet Captions annotations"):
         scripts = [_script(name, entry) for name, entry in json.loads(path.read_bytes()).items()]
-    except OSError as error:
-        raise DrivecapError(f"{path}: {error.strerror}") from error
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise DrivecapError(f"{path}: not ActivityNet Captions annotations ({error!r})") from error
     return [script for script in scripts if script.sentences]
 
 
