@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from drivecap_ros.captioning.lexicon import Claim, read_narration, read_reasoning
 from drivecap_ros.captioning.support import action_named, kinds_cited
-from drivecap_ros.drive.types import Action, Kind
+from drivecap_ros.drive.types import LIGHTS, Action, Kind
 from drivecap_ros.model.vocabulary import normalise
 
 Tag = Action | Kind | Claim | str
@@ -52,7 +52,6 @@ _SEEN: _Phrases = (
         {Kind.LEAD_VEHICLE},
     ),
 )
-_ANY_LIGHT = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 _TURN = r"(?:turn\w*|go(?:es|ing)?|went|steer\w*|corner\w*)"
 _ROLLING: set[Tag] = {Action.CRUISING, Action.MOVING}
 _DONE: _Phrases = (
@@ -129,8 +128,8 @@ def _needs(text: str) -> tuple[Tags, ...]:
         frozenset({kind}) for kind in sorted(kinds_cited(text)) if not any(kind in tags for tags in seen)
     ]
     rest, lights = re.subn(rf"\b{_LIGHT}\b", "|", rest)
-    if lights and not any(tags & _ANY_LIGHT for tags in seen):
-        seen.append(_ANY_LIGHT)
+    if lights and not any(tags & LIGHTS for tags in seen):
+        seen.append(LIGHTS)
     if " or " in text and seen:
         seen = [frozenset().union(*seen)]
     # A verb in the cause, as in "because traffic had stopped", is not what our car does.

@@ -7,50 +7,26 @@ from bisect import bisect_right
 from collections import deque
 from contextlib import suppress
 
-import cv2
 import numpy as np
-import PIL.Image
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Frame, Image, Motion, MotionSample, RawFrame, Series, Window, WindowSpec
+from drivecap_ros.drive.kinematics import integral
+from drivecap_ros.drive.pictures import centre_square, shrink
+from drivecap_ros.drive.types import (
+    SAME_TIME,
+    Frame,
+    Motion,
+    MotionSample,
+    RawFrame,
+    Series,
+    Window,
+    WindowSpec,
+)
 
 STALE_SECONDS = 2.0
 """Motion older than this says nothing about now. It leaves room for a 1 Hz receiver to be late."""
 _LEAD_SECONDS = 5.0  # how far motion may run ahead of the camera, whose frames take longer to arrive
 _HELD_SECONDS = 1.0  # the slowest sensor whose value a faster log may repeat
-_SAME_TIME = 1e-4
-_MOST_OBLONG = 100
-
-
-def shrink(image: Image, long_side: int) -> Image:
-    """Reduce an image to at most `long_side` pixels, keeping its shape."""
-    scale = long_side / max(image.shape[:2])
-    if scale >= 1:
-        return image
-    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    # Area averaging is several times slower, and only needed where bilinear would skip pixels.
-    method = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
-    return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)
-
-
-def centre_square(image: Image, side: int, margin: int = 0) -> Image:
-    """Scale the short side to `side` and cut out the middle, to the same pixels as ADAPT's authors get.
-
-    `margin` more columns are kept on either side, mirrored where the picture ends.
-    """
-    height, width = image.shape[:2]
-    if height == width == side and not margin:
-        return image
-    short = min(height, width)
-    if max(height, width) > _MOST_OBLONG * short:
-        raise DrivecapError(f"a frame of {width} x {height} pixels is too narrow to scale")
-    width, height = side * width // short, side * height // short
-    # OpenCV's filters are not the same: up to 60 grey levels off.
-    scaled = PIL.Image.fromarray(image).resize((width, height), PIL.Image.Resampling.BILINEAR)
-    left, top = round((width - side) / 2), round((height - side) / 2)
-    spare = min(margin, left, width - side - left)
-    kept = np.asarray(scaled.crop((left - spare, top, left + side + spare, top + side)))
-    return np.pad(kept, ((0, 0), (margin - spare,) * 2, (0, 0)), "reflect") if margin > spare else kept
 
 
 class _Signal:
@@ -74,7 +50,7 @@ class _Signal:
     def between(self, start: float, end: float) -> tuple[Series, Series] | None:
         """Times and values in the span, or None if they are stale at its end."""
         t, values = np.array(self.samples, np.float64).reshape(-1, 2).T
-        inside = (t >= start - _SAME_TIME) & (t <= end + _SAME_TIME)
+        inside = (t >= start - SAME_TIME) & (t <= end + SAME_TIME)
         if not inside.any() or t[inside][-1] < end - STALE_SECONDS:
             return None
         return t[inside], values[inside]
@@ -86,9 +62,9 @@ def _updates(t: Series, values: Series) -> tuple[Series, Series]:
     changes = t[changed]
     # A value that has stood for longer than the one before it is really constant.
     expected = changes[-1] + min(_HELD_SECONDS, 1.2 * (changes[-1] - changes[-2])) if len(changes) > 1 else 0
-    awaited = len(changes) > 1 and t[-1] < expected - _SAME_TIME
+    awaited = len(changes) > 1 and t[-1] < expected - SAME_TIME
     following = np.append(changes[1:], t[-1] if awaited else np.inf)[np.cumsum(changed) - 1]
-    kept = changed | (following - t >= _HELD_SECONDS - _SAME_TIME)
+    kept = changed | (following - t >= _HELD_SECONDS - SAME_TIME)
     return t[kept], values[kept]
 
 
@@ -97,6 +73,35 @@ def _heading_at(times: Series, t: Series, heading: Series) -> Series:
     t, heading = _updates(t, np.unwrap(heading))
     rate = (heading[-1] - heading[-2]) / (t[-1] - t[-2]) if len(t) > 1 else 0.0
     return np.interp(times, t, heading) + rate * np.maximum(times - t[-1], 0)
+
+
+class MotionBuffer:
+    """Takes readings as they come, and gives the `seconds` of motion before a time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._speed, self._yaw_rate, self._heading = (_Signal(seconds + _LEAD_SECONDS) for _ in range(3))
+
+    def add(self, sample: MotionSample) -> None:
+        self._speed.add(sample.t, sample.speed)
+        self._yaw_rate.add(sample.t, sample.yaw_rate)
+        self._heading.add(sample.t, sample.heading)
+
+    def until(self, t: float) -> Motion | None:
+        """Motion measured up to `t`, or None if there is no recent speed."""
+        start = t - self._seconds
+        if (speeds := self._speed.between(start, t)) is None:
+            return None
+        updates = _updates(*speeds)
+        times = speeds[0][speeds[0] <= updates[0][-1]]
+        speed = np.interp(times, *updates)
+        rates, headings = self._yaw_rate.between(start, t), self._heading.between(start, t)
+        # Some publishers leave the angular velocity at zero and fill only the pose.
+        if rates is not None and (headings is None or rates[1].any()):
+            return Motion(times, speed, integral(times, np.interp(times, *rates)))
+        if headings is not None:
+            return Motion(times, speed, _heading_at(times, *headings))
+        return Motion(times, speed)
 
 
 class WindowBuffer:
@@ -109,9 +114,7 @@ class WindowBuffer:
     def __init__(self, spec: WindowSpec) -> None:
         self.spec = spec
         self._frames: list[RawFrame | Frame] = []
-        self._speed, self._yaw_rate, self._heading = (
-            _Signal(spec.motion_seconds + _LEAD_SECONDS) for _ in range(3)
-        )
+        self._motion = MotionBuffer(spec.motion_seconds)
 
     def add_frame(self, frame: RawFrame) -> None:
         if self._frames and frame.t < self._frames[-1].t:
@@ -125,9 +128,7 @@ class WindowBuffer:
                 self._frames[-1] = self._reduced(frame)
 
     def add_motion(self, sample: MotionSample) -> None:
-        self._speed.add(sample.t, sample.speed)
-        self._yaw_rate.add(sample.t, sample.yaw_rate)
-        self._heading.add(sample.t, sample.heading)
+        self._motion.add(sample)
 
     def window(self) -> Window | None:
         """The newest window, or None before the first frame. A frame that cannot be decoded raises once."""
@@ -139,26 +140,11 @@ class WindowBuffer:
         return Window(t, frames, self.motion(t))
 
     def motion(self, t: float) -> Motion | None:
-        """Motion measured up to `t`, or None if there is no recent speed."""
-        start = t - self.spec.motion_seconds
-        if (speeds := self._speed.between(start, t)) is None:
-            return None
-        updates = _updates(*speeds)
-        times = speeds[0][speeds[0] <= updates[0][-1]]
-        speed = np.interp(times, *updates)
-        rates, headings = self._yaw_rate.between(start, t), self._heading.between(start, t)
-        # Some publishers leave the angular velocity at zero and fill only the pose.
-        if rates is not None and (headings is None or rates[1].any()):
-            rate = np.interp(times, *rates)
-            turned = np.cumsum(np.diff(times) * (rate[1:] + rate[:-1]) / 2)
-            return Motion(times, speed, np.concatenate([[0.0], turned]))
-        if headings is not None:
-            return Motion(times, speed, _heading_at(times, *headings))
-        return Motion(times, speed)
+        return self._motion.until(t)
 
     def _index_at(self, t: float) -> int:
         """The last frame at or before `t`, else the first."""
-        return max(0, bisect_right(self._frames, t + _SAME_TIME, key=lambda frame: frame.t) - 1)
+        return max(0, bisect_right(self._frames, t + SAME_TIME, key=lambda frame: frame.t) - 1)
 
     def _reduced(self, frame: RawFrame) -> Frame:
         reduce = centre_square if self.spec.clip else shrink

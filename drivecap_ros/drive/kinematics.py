@@ -30,11 +30,15 @@ class State:
     acceleration: float
 
 
+def integral(t: Series, rate: np.ndarray) -> np.ndarray:
+    """What the rate adds up to by each time, from the first."""
+    return np.concatenate([[0.0], np.cumsum(np.diff(t) * (rate[1:] + rate[:-1]) / 2)])
+
+
 def _trailing_mean(t: Series, values: Series, start: Series, end: Series) -> Series:
     """Mean of the readings over each span, or the value at its end where it is empty."""
     fine = np.linspace(t[0], t[-1], max(len(t), round((t[-1] - t[0]) / _TICK * 5) + 1))
-    level = np.interp(fine, t, values)
-    area = np.concatenate([[0.0], np.cumsum(np.diff(fine) * (level[1:] + level[:-1]) / 2)])
+    area = integral(fine, np.interp(fine, t, values))
     swept = np.interp(end, fine, area) - np.interp(start, fine, area)
     return np.divide(swept, end - start, out=np.interp(end, t, values), where=end - start > 1e-6)
 

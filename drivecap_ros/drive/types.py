@@ -14,6 +14,9 @@ Image = NDArray[np.uint8]
 """(height, width, 3), RGB."""
 Series = NDArray[np.floating]
 
+SAME_TIME = 1e-4
+"""Times that differ by fewer seconds are one moment, rounded differently."""
+
 
 class _Name(str, Enum):
     def __str__(self) -> str:
@@ -42,6 +45,9 @@ class Kind(_Name):
     CYCLIST = "cyclist"
     HEAVY_TRAFFIC = "heavy_traffic"
     CLEAR_ROAD = "clear_road"
+
+
+LIGHTS = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 
 
 class Trend(_Name):

@@ -25,7 +25,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import dump_qos_v8
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Caption
+from drivecap_ros.drive.types import SAME_TIME, Caption
 from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
 from drivecap_ros.outputs.files import BAG_VERSION, CAPTION_TOPIC, CONTROL_TOPIC, check_new_bag
 from drivecap_ros.outputs.live_bag import naming_write_faults
@@ -36,7 +36,6 @@ from drivecap_ros.sources.recording import Recording
 
 _log = logging.getLogger(__name__)
 
-_SAME_TIME = 1e-4  # as in the buffer
 _LATCHED_KEPT = 100  # of a topic; each of its publishers may have latched one
 
 
@@ -144,7 +143,7 @@ def _within(records: Iterable[Record], shots: Sequence[Shot], span: tuple[float,
 
 
 def _shot_at(shots: Sequence[Shot], t: float) -> Shot:
-    return shots[max(bisect_right(shots, t + _SAME_TIME, key=lambda shot: shot.t) - 1, 0)]
+    return shots[max(bisect_right(shots, t + SAME_TIME, key=lambda shot: shot.t) - 1, 0)]
 
 
 def _without_captions(records: Iterable[Record]) -> Iterator[Record]:

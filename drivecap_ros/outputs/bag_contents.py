@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from rosbags.interfaces import Connection, Qos
@@ -15,7 +14,8 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Image, MotionSample, RawFrame
+from drivecap_ros.drive.pictures import jpeg
+from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.outputs.messages import bag_types
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.recording import Recording
@@ -154,13 +154,6 @@ def _compressed(frame: RawFrame) -> Any:
         return camera_message(frame.t, jpeg(frame.load(), _JPEG_QUALITY))
     except DrivecapError:  # captioning has reported it
         return None
-
-
-def jpeg(image: Image, quality: int) -> NDArray[np.uint8]:
-    encoded = cv2.imencode(
-        ".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
-    )
-    return np.asarray(encoded[1], np.uint8).ravel()
 
 
 def camera_message(t: float, data: NDArray[np.uint8]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from drivecap_ros.drive.kinematics import integral
 from drivecap_ros.drive.types import Caption
 
 _STEP_SECONDS = 0.1
@@ -23,6 +24,6 @@ def predicted_path(caption: Caption) -> list[tuple[float, float]]:
         return []
     t = np.linspace(offsets[0], offsets[-1], min(round(np.ptp(offsets) / _STEP_SECONDS), 200) + 1)
     velocity = np.interp(t, offsets, speed) * np.exp(1j * np.interp(t, offsets, heading))
-    position = np.concatenate([[0], np.cumsum((velocity[1:] + velocity[:-1]) / 2 * np.diff(t))])
+    position = integral(t, velocity)
     position -= np.interp(0.0, t, position)
     return [(float(point.real), float(point.imag)) for point in position]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from drivecap_ros.drive.types import Box, Caption, Evidence, Kind
+from drivecap_ros.drive.types import SAME_TIME, Box, Caption, Evidence, Kind
 
 _HOLD_SECONDS = 2.0
 _BOX_SECONDS = 0.2  # a box that cannot be followed soon points at nothing
@@ -83,7 +83,7 @@ def spans_of(captions: Iterable[Caption], rate: float, duration: float) -> list[
 
 def shown_at(spans: Sequence[Span], t: float) -> Caption | None:
     """The caption on screen at time `t`, if any."""
-    index = bisect_right(spans, t + 1e-4, key=lambda span: span.start)
+    index = bisect_right(spans, t + SAME_TIME, key=lambda span: span.start)
     if index == 0 or t > spans[index - 1].end:
         return None
     return caption_at(t, spans[index - 1], spans[index].caption if index < len(spans) else None)

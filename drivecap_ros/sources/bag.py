@@ -139,27 +139,27 @@ class Bag:
 
     def frame_headers(self) -> Iterator[tuple[float, int, Any]]:
         """For each frame that iteration gives: its time there, the recorder's time and its header."""
-        clock, newest = BagClock(*self._start), -1.0
         with self._naming_faults():
-            for topic, arrival_ns, data in self._stored(self.camera):
-                msg = self._parsed(topic, data)
-                if (t := clock.frame_time(stamp_of(msg), arrival_ns * 1e-9)) > newest and t >= 0:
-                    newest = t
-                    yield t, arrival_ns, msg.header
+            yield from ((t, arrival_ns, msg.header) for _, t, arrival_ns, msg in self._timed(self.camera))
 
     def _as_stored(self) -> Iterator[RawFrame | MotionSample]:
-        clock = BagClock(*self._start)
         converters = {topic: self._converter(topic) for topic in self.motion}
-        newest = -1.0
-        for topic, arrival_ns, data in self._stored(self.camera, *self.motion):
+        for topic, t, _, msg in self._timed(self.camera, *self.motion):
+            if topic == self.camera:
+                yield to_frame(msg, topic.msgtype, t)
+            elif (sample := converters[topic](msg, t)) != MotionSample(t):  # most CAN frames say nothing
+                yield sample
+
+    def _timed(self, *topics: Topic) -> Iterator[tuple[Topic, float, int, Any]]:
+        """Messages with their time and the recorder's. A frame that is no newer than the last is left out."""
+        clock, newest = BagClock(*self._start), -1.0
+        for topic, arrival_ns, data in self._stored(*topics):
             msg = self._parsed(topic, data)
             if topic != self.camera:
-                t = clock.motion_time(topic.name, stamp_of(msg), arrival_ns * 1e-9)
-                if (sample := converters[topic](msg, t)) != MotionSample(t):  # most CAN frames say nothing
-                    yield sample
+                yield topic, clock.motion_time(topic.name, stamp_of(msg), arrival_ns * 1e-9), arrival_ns, msg
             elif (t := clock.frame_time(stamp_of(msg), arrival_ns * 1e-9)) > newest and t >= 0:
                 newest = t
-                yield to_frame(msg, topic.msgtype, t)
+                yield topic, t, arrival_ns, msg
 
     def _converter(self, topic: Topic) -> MotionConverter:
         if self._decoder and topic.msgtype in CAN_TYPES:

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drivecap_ros.captioning.support import EVIDENCE_OF
 from drivecap_ros.drive.types import Action, Series
+from drivecap_ros.model.features import Floats
 from drivecap_ros.story.events import Event, Moment
-
-Floats = NDArray[np.float32]
 
 FEATURES = len(Action) + len(EVIDENCE_OF) + 5
 _EVENT_FRAMES, _GAP_FRAMES = 20, 4  # longer ones are squeezed, so that a long wait is still told once

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from drivecap_ros.model.features import Floats
 from drivecap_ros.story.config import CONTEXT_SHAPE
 from drivecap_ros.story.model import StoryModel, cropped
 from drivecap_ros.story.snippets import likeliest
 
-Floats = NDArray[np.float32]
 Context = Callable[[Sequence[str]], Floats]
 """Sentences -> (n, 3, 384), as `Commonsense` does it."""
 

@@ -11,11 +11,12 @@ import numpy as np
 from drivecap_ros.captioning.narrator import agreement
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.checkpoint import fingerprint
+from drivecap_ros.model.features import Floats
 from drivecap_ros.runtime.graph import Graph
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.story.checkpoint import StoryCheckpoint
 from drivecap_ros.story.config import CONTEXT_SHAPE
-from drivecap_ros.story.drive_frames import FEATURES, Floats
+from drivecap_ros.story.drive_frames import FEATURES
 from drivecap_ros.story.phrases import Phrasebook, Saying, four_grams
 
 TASK = "bddx"

@@ -10,14 +10,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from drivecap_ros.drive.buffer import centre_square
-from drivecap_ros.drive.types import Image, MotionSample, RawFrame, Series
+from drivecap_ros.drive.pictures import centre_square
+from drivecap_ros.drive.types import SAME_TIME, Image, MotionSample, RawFrame, Series
 from drivecap_ros.training.dataset import Drive, Label, read_drives
 from drivecap_ros.training.frame_cache import ClipFile, Pieces
 from drivecap_ros.training.sampling import MotionLog, frame_times
 
 CACHE_FOLDER = ".cache"
-_SAME_TIME = 1e-4  # as in the buffer
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class Clips(Sequence[Clip]):
 
         def shown(frame: RawFrame, until: float) -> Iterator[tuple[int, Image]]:
             image = None
-            while waiting and times[waiting[-1]] + _SAME_TIME < until:
+            while waiting and times[waiting[-1]] + SAME_TIME < until:
                 image = centre_square(frame.load(), self._size, self._margin) if image is None else image
                 yield waiting.pop(), image
 

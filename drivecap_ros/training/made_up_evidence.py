@@ -10,9 +10,8 @@ import numpy as np
 
 from drivecap_ros.captioning.lexicon import Claim, read_reasoning
 from drivecap_ros.captioning.support import EVIDENCE_OF, kinds_cited
-from drivecap_ros.drive.types import Evidence, Kind, Trend
+from drivecap_ros.drive.types import LIGHTS, Evidence, Kind, Trend
 
-_LIGHTS = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 _IN_PATH = frozenset({Kind.LEAD_VEHICLE, Kind.PEDESTRIAN, Kind.CYCLIST, Kind.HEAVY_TRAFFIC})
 
 # How often a thing is in view without being the cause. The model learns from these that a red light
@@ -67,7 +66,7 @@ def evidence_for(reasoning: str, rng: np.random.Generator) -> tuple[Evidence, ..
         if claim in cited and (kind not in seen or trend is not Trend.NONE):
             seen[kind] = trend
     for kind, chance in _DISTRACTORS.items():
-        rivals = _LIGHTS if kind in _LIGHTS else _IN_PATH if kind is Kind.CLEAR_ROAD else set()
+        rivals = LIGHTS if kind in LIGHTS else _IN_PATH if kind is Kind.CLEAR_ROAD else set()
         rivals = rivals | ({Kind.CLEAR_ROAD} if kind in _IN_PATH else set())
         if rng.random() < chance and rivals.isdisjoint(seen):
             seen.setdefault(kind, Trend.NONE)
@@ -76,7 +75,7 @@ def evidence_for(reasoning: str, rng: np.random.Generator) -> tuple[Evidence, ..
     for kind, trend in seen.items():
         if kind is Kind.LEAD_VEHICLE and rng.random() < 0.4:
             trend = (Trend.NONE, Trend.CLOSING, Trend.RECEDING)[rng.integers(3)]
-        elif kind in _LIGHTS and rng.random() < 0.05:
+        elif kind in LIGHTS and rng.random() < 0.05:
             trend = Trend.CHANGED
         if rng.random() >= _DROPOUT:
             evidence.append(Evidence(kind, 1.0, trend=trend))

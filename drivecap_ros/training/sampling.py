@@ -8,14 +8,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from drivecap_ros.drive.types import MotionSample, Series
+from drivecap_ros.drive.types import SAME_TIME, MotionSample, Series
 
 POINTS = 32
 """A segment is first sampled this often. A clip of another length picks from those points."""
 SHORTEST_SECONDS = 2
 _BRIDGED_SECONDS = 1.5  # so a 1 Hz receiver may be late, but a fix that it missed is never made up
 _HELD_SECONDS = 1.0  # before the first reading and after the last
-_SAME_TIME = 1e-4
 
 
 def cut(start: float, end: float, duration: float) -> tuple[float, float] | None:
@@ -75,7 +74,7 @@ def _measured_at(times: Series, t: Series, values: Series) -> Series:
     if not len(t):
         return np.full(len(times), np.nan)
     bridged = max(_BRIDGED_SECONDS, 1.25 * min(float(np.median(np.diff(t))), 2.0)) if len(t) > 1 else 0
-    before = t[np.maximum(t.searchsorted(times + _SAME_TIME, "right") - 1, 0)]
-    after = t[np.minimum(t.searchsorted(times - _SAME_TIME), len(t) - 1)]
-    near = np.abs(times - np.clip(times, t[0], t[-1])) <= _HELD_SECONDS + _SAME_TIME
+    before = t[np.maximum(t.searchsorted(times + SAME_TIME, "right") - 1, 0)]
+    after = t[np.minimum(t.searchsorted(times - SAME_TIME), len(t) - 1)]
+    near = np.abs(times - np.clip(times, t[0], t[-1])) <= _HELD_SECONDS + SAME_TIME
     return np.where(near & (after - before <= bridged), np.interp(times, t, values), np.nan)

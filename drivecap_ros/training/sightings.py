@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from drivecap_ros.captioning.grounded_captioner import JUMP_SECONDS, SPEC, situation_in
 from drivecap_ros.captioning.support import Situation
-from drivecap_ros.drive.buffer import STALE_SECONDS, WindowBuffer
-from drivecap_ros.drive.types import Action, Evidence, Kind, Motion, MotionSample, Series, Trend, WindowSpec
+from drivecap_ros.drive.buffer import STALE_SECONDS, MotionBuffer
+from drivecap_ros.drive.types import Action, Evidence, Kind, Motion, MotionSample, Series, Trend
 from drivecap_ros.model.features import FORECAST_OFFSETS, MOTION_SECONDS
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.perception.scene import DEFAULT_DETECTOR, Perception, Scene
@@ -60,10 +60,10 @@ class Sightings:
         return t, motion, situation_in(Scene(evidence, _ACTIONS[apparent]), motion)
 
     def motion(self, start: float, end: float) -> Motion | None:
-        buffer = WindowBuffer(WindowSpec((0.0,), SPEC.long_side, end - start))
+        buffer = MotionBuffer(end - start)
         for sample in self._around(start, end):
-            buffer.add_motion(sample)
-        return buffer.motion(end)
+            buffer.add(sample)
+        return buffer.until(end)
 
     def moment(self, t: float, motion: Motion) -> Moment:
         """With what really came next."""

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivecap_ros.drive.buffer import shrink
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Image, RawFrame, Series
+from drivecap_ros.drive.pictures import jpeg, shrink
+from drivecap_ros.drive.types import SAME_TIME, Image, RawFrame, Series
 from drivecap_ros.outputs.overlay import draw_boxes
 from drivecap_ros.outputs.report.plots import Gauges
 from drivecap_ros.outputs.spans import Span, shown_at
@@ -25,8 +24,7 @@ from drivecap_ros.sources.recording import Recording
 
 _VIDEO_BITS = 8 * 10_000_000  # so that, with its stills and in base64, the page fits in a mail
 _LEAST_BIT_RATE, _MOST_BIT_RATE = 80_000, 1_500_000
-_STILL_PIXELS = 640 * 360
-_SAME_TIME = 1e-4
+_STILL_PIXELS, _STILL_QUALITY = 640 * 360, 75
 
 
 class Quality(NamedTuple):
@@ -77,11 +75,11 @@ def read_footage(
 
     def needed(times: Series) -> NDArray[np.bool_]:
         marks = np.diff(slot(times), prepend=-np.inf) > 0
-        marks[times.searchsorted(np.array(due) + _SAME_TIME, "right") - 1] = True
+        marks[times.searchsorted(np.array(due) + SAME_TIME, "right") - 1] = True
         return marks
 
     def take_stills(before: float) -> None:
-        while due and due[0] + _SAME_TIME < before:
+        while due and due[0] + SAME_TIME < before:
             t = due.popleft()
             with suppress(DrivecapError):
                 if newest is not None:
@@ -116,6 +114,5 @@ def _reduced(image: Image, pixels: int) -> Image:
 
 
 def _still(image: Image) -> Still:
-    small = cv2.cvtColor(_reduced(image, _STILL_PIXELS), cv2.COLOR_RGB2BGR)
-    _, jpeg = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, 75))
-    return Still(jpeg.tobytes(), small.shape[1], small.shape[0])
+    small = _reduced(image, _STILL_PIXELS)
+    return Still(jpeg(small, _STILL_QUALITY).tobytes(), small.shape[1], small.shape[0])

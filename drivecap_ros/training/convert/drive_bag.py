@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample
+from drivecap_ros.drive.types import SAME_TIME, MotionSample
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.bag import write_records
 from drivecap_ros.outputs.bag_contents import CAMERA, Record, camera_message, channel_of, header_at, video_ns
@@ -23,7 +23,6 @@ from drivecap_ros.training.sampling import cut
 
 ANNOTATION = "/drivecap/annotation", "drivecap_ros/msg/Annotation"
 _VERSION = 1  # rosbags ignores the defaults in a definition
-_SAME_TIME = 1e-4
 
 
 def write_drive(bag: Path, contents: Contents, origin: str, check: Callable[[], None]) -> Drive:
@@ -45,7 +44,7 @@ def write_drive(bag: Path, contents: Contents, origin: str, check: Callable[[], 
         nonlocal has_motion
         camera, odometry, odometer = channel_of(*CAMERA), channel_of(*ODOMETRY), Odometer()
         for item in chain(early, items):
-            if not 0 <= (t := item.t - start) <= duration + _SAME_TIME:
+            if not 0 <= (t := item.t - start) <= duration + SAME_TIME:
                 continue
             if not isinstance(item, MotionSample):
                 frame_times.append(t)
@@ -74,7 +73,7 @@ def _shifted(label: Label, start: float, duration: float) -> Label:
 def _is_filmed(label: Label, frame_times: Sequence[float]) -> bool:
     if label.cut is None:
         return False
-    first, last = (bisect_left(frame_times, t - _SAME_TIME) for t in label.cut)
+    first, last = (bisect_left(frame_times, t - SAME_TIME) for t in label.cut)
     return first < last
 
 

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drivecap_ros.drive.buffer import shrink
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.pictures import jpeg, shrink
 from drivecap_ros.drive.types import MotionSample, Series
-from drivecap_ros.outputs.bag_contents import jpeg
 from drivecap_ros.sources.recording import Recording
 from drivecap_ros.training.dataset import FORMAT_VERSION, Label
 

@@ -12,13 +12,12 @@ from pathlib import Path
 from drivecap_ros.captioning.steadiness import HOLD_SECONDS
 from drivecap_ros.captioning.support import kinds_cited
 from drivecap_ros.drive.errors import parsing
-from drivecap_ros.drive.types import Action, Caption, Kind
+from drivecap_ros.drive.types import LIGHTS, Action, Caption, Kind
 from drivecap_ros.training.scores.table import Table, share
 
 GRACE_SECONDS = 1.0
 """Captions this close to the edge of a span are not held against its label."""
 _HALTS = Action.STOPPED, Action.SLOWING
-_LIGHTS = frozenset({Kind.RED_LIGHT, Kind.YELLOW_LIGHT, Kind.GREEN_LIGHT})
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,11 @@ def _span(row: dict) -> Span:
 
 def _ruled_out(span: Span) -> frozenset[Kind]:
     """`visible` need not be complete, so only what contradicts it is known to be absent."""
-    colours = _LIGHTS - span.visible if _LIGHTS & span.visible else frozenset()
+    colours = LIGHTS - span.visible if LIGHTS & span.visible else frozenset()
     blocked = span.visible & {Kind.LEAD_VEHICLE, Kind.RED_LIGHT} and Kind.CLEAR_ROAD not in span.visible
     if blocked:
         return colours | {Kind.CLEAR_ROAD}
-    only_clear = span.visible - _LIGHTS == {Kind.CLEAR_ROAD}
+    only_clear = span.visible - LIGHTS == {Kind.CLEAR_ROAD}
     return colours | {Kind.LEAD_VEHICLE, Kind.HEAVY_TRAFFIC} if only_clear else colours
 
 
@@ -137,7 +136,7 @@ def reason_outcomes(runs: Sequence[Run]) -> dict[str, list[bool]]:
         for span in labels.spans
         if span.cause and (during := span.during(captions) or span.during(captions, 0))
     ]
-    at_green = [c for span, during in spans if span.visible & _LIGHTS == {Kind.GREEN_LIGHT} for c in during]
+    at_green = [c for span, during in spans if span.visible & LIGHTS == {Kind.GREEN_LIGHT} for c in during]
     uncaused = [
         c for span, during in spans if span.action is Action.STOPPED and not span.cause for c in during
     ]

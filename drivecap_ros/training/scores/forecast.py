@@ -8,9 +8,9 @@ import numpy as np
 
 from drivecap_ros.captioning.narrator import Narrator
 from drivecap_ros.drive import kinematics
-from drivecap_ros.drive.buffer import WindowBuffer
+from drivecap_ros.drive.buffer import MotionBuffer
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import Motion, MotionSample, Series, WindowSpec
+from drivecap_ros.drive.types import Motion, MotionSample, Series
 from drivecap_ros.model.features import FORECAST_OFFSETS, MOTION_SECONDS, features
 from drivecap_ros.training.scores.signals import rmse
 from drivecap_ros.training.scores.table import Table
@@ -24,12 +24,12 @@ _YAW_RATE_SPANS = np.array([0.05, 0.2, 0.5, 1.0, 2.0])
 
 def _errors(narrator: Narrator, name: str, samples: Sequence[MotionSample]) -> tuple[Series, ...]:
     """(moments, horizons) errors: our speed, constant speed, our heading, and both constant yaw rates."""
-    buffer = WindowBuffer(WindowSpec((0.0,), 1, MOTION_SECONDS))
+    buffer = MotionBuffer(MOTION_SECONDS)
     pasts: list[Motion] = []
     log: Motion | None = None
     for sample in samples:
-        buffer.add_motion(sample)
-        if (past := buffer.motion(sample.t)) is not None:
+        buffer.add(sample)
+        if (past := buffer.until(sample.t)) is not None:
             log = kinematics.join(log, past)
             if not pasts or sample.t > pasts[-1].t[-1] + _EVERY_SECONDS - 1e-3:
                 pasts.append(past)

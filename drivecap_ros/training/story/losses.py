@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from drivecap_ros.model.features import Floats
 from drivecap_ros.story.config import CONTEXT_SHAPE, StoryConfig
 from drivecap_ros.story.model import StoryModel, cropped
-from drivecap_ros.story.paragraph import Floats, frames_and_mask, padded
+from drivecap_ros.story.paragraph import frames_and_mask, padded
 from drivecap_ros.story.snippets import snippets_of
 from drivecap_ros.training.story.episodes import Episode, thinned
 
