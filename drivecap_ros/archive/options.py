@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.checkpoint import fingerprint, locate
+from drivecap_ros.sources.beside import table_beside
 from drivecap_ros.sources.inputs import is_bag, time_files
-from drivecap_ros.sources.recording import Recording, open_recording, table_beside
+from drivecap_ros.sources.recording import Recording, open_recording
 
 if TYPE_CHECKING:
     from drivecap_ros.captioning.captioner import Captioner

@@ -14,8 +14,9 @@ from drivecap_ros.outputs.atomic import check_writable
 from drivecap_ros.outputs.spans import Span, shown_at
 from drivecap_ros.outputs.subtitles import cues_of, write_srt, write_vtt
 from drivecap_ros.outputs.tables import write_csv, write_jsonl
+from drivecap_ros.sources.beside import tables_beside
 from drivecap_ros.sources.inputs import time_files
-from drivecap_ros.sources.recording import Recording, tables_beside
+from drivecap_ros.sources.recording import Recording
 
 TABLES = {".jsonl": write_jsonl, ".csv": write_csv}
 DATASET = ".parquet"

@@ -3,35 +3,26 @@
 from __future__ import annotations
 
 import heapq
-import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drivecap_ros.drive.buffer import STALE_SECONDS
-from drivecap_ros.drive.errors import DrivecapError, naming
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import MotionSample, RawFrame, Series
+from drivecap_ros.sources.alignment import aligned
+from drivecap_ros.sources.beside import TABLE_ENDINGS, table_beside
 from drivecap_ros.sources.can import CanSignals
-from drivecap_ros.sources.captions import CAPTIONS
 from drivecap_ros.sources.inputs import frame_files, is_bag
-from drivecap_ros.sources.signals import SIGNALS, Signals, load_signals
-from drivecap_ros.sources.table import has_header, read_text
-from drivecap_ros.sources.times import clock_seconds, into_clock, is_date
-
-_log = logging.getLogger(__name__)
+from drivecap_ros.sources.signals import load_signals
 
 Selection = Callable[[Series], NDArray[np.bool_]]
 """Given the times of all frames, marks those that will be looked at."""
-
-_TABLE_ENDINGS = (".csv", ".tsv", ".gpx", ".CSV", ".TSV", ".GPX")
-_LARGEST_CAPTION_TABLE = 1_000_000
-_CAPTION_HEADER = b"source,t,action,narration,"
 
 
 @dataclass(frozen=True)
@@ -106,11 +97,7 @@ def open_recording(
         if signals is None:
             return []
         loaded = load_signals(signals, speed_unit)
-        with naming(signals):
-            offset = signals_offset
-            if offset is None:
-                offset = _offset(signals, loaded, duration, start_stamp, created)
-            return _aligned(signals, loaded, offset, duration)
+        return aligned(signals, loaded, signals_offset, duration, start_stamp, created)
 
     if is_bag(path) or (path.is_dir() and not frame_files(path)):
         from drivecap_ros.sources.bag import Bag
@@ -136,36 +123,6 @@ def open_recording(
     )
 
 
-def table_beside(video: Path) -> Path | None:
-    """The table or GPX track that gives a video or a folder of frames its motion by default."""
-    return next((table for table in tables_beside(video) if not _is_caption_table(table)), None)
-
-
-def tables_beside(video: Path) -> list[Path]:
-    """Those that are named like it, except captions that we wrote."""
-    if is_bag(video):
-        return []
-    if video.name in ("", ".."):
-        video = video.resolve()
-    stem = video.name if video.is_dir() else video.stem
-    tables = (video.parent / f"{stem}{ending}" for ending in _TABLE_ENDINGS)
-    return [table for table in tables if table.is_file() and not _is_ours(table)]
-
-
-def _is_ours(table: Path) -> bool:
-    with suppress(OSError), table.open("rb") as file:
-        # A spreadsheet may have saved it again, with a byte-order mark, quotes or semicolons.
-        return _CAPTION_HEADER in file.read(100).replace(b'"', b"").replace(b";", b",")
-    return False
-
-
-def _is_caption_table(table: Path) -> bool:
-    with suppress(DrivecapError, OSError):  # reading it as signals names the fault
-        text = read_text(table, _LARGEST_CAPTION_TABLE)
-        return has_header(text, CAPTIONS) and not has_header(text, SIGNALS)
-    return False
-
-
 def _check_readable(path: Path) -> None:
     if not path.exists():
         raise DrivecapError(f"{path}: no such file or folder")
@@ -177,45 +134,7 @@ def _check_readable(path: Path) -> None:
         raise DrivecapError(f"{path}: a pipe or a device cannot be read twice; give a file")
     if not path.stat().st_size:
         raise DrivecapError(f"{path}: the file is empty")
-    if path.suffix in _TABLE_ENDINGS:
+    if path.suffix.lower() in TABLE_ENDINGS:
         raise DrivecapError(f"{path}: a table, not a video or a bag; give it with --signals")
     if path.name == "metadata.yaml" or path.suffix == ".zstd":
         raise DrivecapError(f"{path}: only a part of a bag; give its folder")
-
-
-def _offset(
-    path: str | Path, signals: Signals, duration: float, start_stamp: float | None, created: str
-) -> float:
-    """How far into a table the input starts, where their clocks or their lengths show it."""
-    first, span = signals.clock_start, float(signals.t[-1])
-    if first is None:
-        return 0.0
-    if start_stamp is not None:
-        offset = into_clock(start_stamp, first) if is_date(start_stamp) else start_stamp - first
-        if -duration < offset < span:
-            return offset
-    elif abs(span - duration) <= STALE_SECONDS:
-        _log.warning("%s has clock times and the video's length, so both are taken to start together", path)
-        return 0.0
-    hint = ""
-    with suppress(ValueError):
-        if -duration < (offset := into_clock(clock_seconds(created), first)) < span + duration:
-            hint = f" ({offset:.1f}, if the video's creation time is that of its start)"
-    raise DrivecapError(
-        f"its clock times cannot be matched to the input (the table lasts {span:.1f} s, the input "
-        f"{duration:.1f} s); say how far into the table the input starts with --signals-offset{hint}"
-    )
-
-
-def _aligned(path: str | Path, signals: Signals, offset: float, duration: float) -> Signals:
-    """A table on the input's time line."""
-    t = (signals.t - offset).round(6)
-    extent = f"its times run from {t[0]:.1f} to {t[-1]:.1f} s, and the input from 0 to {duration:.1f} s"
-    if not (t[0] <= duration and t[-1] >= 0):
-        raise DrivecapError(f"{extent}, so they do not overlap; shift them with --signals-offset")
-    near = t[~np.isnan(signals.values[:, 0]) & (t > -STALE_SECONDS) & (t < duration + STALE_SECONDS)]
-    if not near.size:
-        raise DrivecapError(f"it has no speed for 0 to {duration:.1f} s; shift it with --signals-offset")
-    if np.diff([0, *near.tolist(), duration]).max() > STALE_SECONDS:
-        _log.warning("%s: %s; where it has no speed, motion comes from the video", path, extent)
-    return replace(signals, t=t)

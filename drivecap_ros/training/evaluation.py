@@ -19,6 +19,7 @@ from drivecap_ros.story.checkpoint import StoryCheckpoint, is_story
 from drivecap_ros.story.wording import TASK
 from drivecap_ros.training.bddx import read_segments
 from drivecap_ros.training.clips import CACHE_FOLDER
+from drivecap_ros.training.convert.own import is_caption_table
 from drivecap_ros.training.converted_evaluation import evaluate_converted
 from drivecap_ros.training.dataset import bags_in
 from drivecap_ros.training.scores.drives import Run, read_labels, score_drives
@@ -107,14 +108,13 @@ def evaluate(path: Path, settings: Settings) -> list[Table]:
     if not labelled and (path / "segments.jsonl").is_file():
         segments = read_segments(path, settings.split or "test")
         return score_segments(narrator(), segments, read_segments(path, "train"))
-    if not labelled and ((path / "train.txt").is_file() or any(path.glob("*captions.[ct]sv"))):
+    if not labelled and ((path / "train.txt").is_file() or any(map(is_caption_table, path.glob("*")))):
         raise DrivecapError(f"{path}: run `drivecap convert` on it first, and evaluate the result")
     if settings.split:
         raise DrivecapError(f"{path}: it has no splits to choose from")
     if labelled:
         return _drives(labels, settings)
-    if logs := {
-        log.stem: read_signals(log) for log in (sorted(path.glob("*.csv")) if path.is_dir() else [path])
-    }:
-        return score_forecasts(narrator(), logs)
+    if logs := sorted(path.glob("*.[cC][sS][vV]")) if path.is_dir() else [path]:
+        signals = {log.stem: read_signals(log) for log in logs}
+        return score_forecasts(narrator(), signals)
     raise DrivecapError(f"{path}: holds no converted bags, labels.json, segments.jsonl or .csv signal logs")

@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from drivecap_ros.sources.beside import table_beside
 from drivecap_ros.sources.captions import read_captions
 from drivecap_ros.sources.inputs import is_bag, is_input
-from drivecap_ros.sources.recording import open_recording, table_beside
+from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.training.convert.source import UNSAFE, Contents, Quality, Skip, Source, contents_of
 from drivecap_ros.training.convert.splits import read_lists, split_by_name
 from drivecap_ros.training.dataset import Label
 
-_CAPTION_TABLE = re.compile(r"captions\.[ct]sv$", re.IGNORECASE)
+_TABLE = re.compile(r"(captions|signals)\.[ct]sv$", re.IGNORECASE)
 
 
 def own_sources(
@@ -28,8 +29,9 @@ def own_sources(
     stems = {path: path if path.is_dir() else path.with_suffix("") for path in paths if is_input(path)}
     names = {path: UNSAFE.sub("_", "-".join(stem.relative_to(folder).parts)) for path, stem in stems.items()}
     uses = Counter(name.casefold() for name in names.values())
-    tables = {path: _table(stem, "captions") for path, stem in stems.items()}
-    for table in sorted({path for path in paths if _CAPTION_TABLE.search(path.name)} - {*tables.values()}):
+    spelt = {_TABLE.sub(lambda ending: ending[0].lower(), str(path)): path for path in paths}
+    tables = {path: _table(stem, "captions", spelt) for path, stem in stems.items()}
+    for table in sorted({*filter(is_caption_table, paths)} - {*tables.values()}):
         yield Skip("a caption table that no recording uses", str(table))
     for path, name in names.items():
         captions = tables[path]
@@ -42,16 +44,21 @@ def own_sources(
         elif split is None:
             yield Skip("in no split list", name)
         else:
-            signals = _table(stems[path], "signals") or table_beside(path)
+            signals = _table(stems[path], "signals", spelt) or table_beside(path)
             opened = partial(_opened, name, split, path, signals, captions, quality, options)
             yield Source(
                 name, list(filter(None, (path, signals, captions))), (split, quality, options), opened
             )
 
 
-def _table(stem: Path, kind: str) -> Path | None:
-    tables = (Path(f"{stem}{joint}{kind}{ending}") for joint in "._-" for ending in (".csv", ".tsv"))
-    return next(filter(Path.is_file, tables), None)
+def is_caption_table(path: Path) -> bool:
+    return path.name.lower().endswith(("captions.csv", "captions.tsv"))
+
+
+def _table(stem: Path, kind: str, spelt: Mapping[str, Path]) -> Path | None:
+    """`spelt` has each file under its name with the ending in lower case."""
+    names = (f"{stem}{joint}{kind}{ending}" for joint in "._-" for ending in (".csv", ".tsv"))
+    return next(filter(None, map(spelt.get, names)), None)
 
 
 @contextmanager

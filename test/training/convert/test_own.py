@@ -45,6 +45,14 @@ def test_a_video_with_tables(own, download, convert, bags):
     assert actions(bags / "monday-one") == actions(own / "monday" / "one.mp4")
 
 
+@pytest.mark.parametrize("signals", ["one.CSV", "one.Csv", "one_SIGNALS.CSV"])
+def test_tables_may_end_in_upper_case(own, convert, bags, signals):
+    (own / "monday" / "one.captions.csv").rename(own / "monday" / "one.CAPTIONS.CSV")
+    (own / "monday" / "one.csv").rename(own / "monday" / signals)
+    assert "1 converted, 0 unchanged, 0 skipped" in convert(own)
+    assert Clips(bags, "train", 2, 16).signals(0)[:, 1] == pytest.approx([4.5, 7.25])
+
+
 def test_a_bag_with_a_caption_table(own, convert, bags, tmp_path):
     convert(own)
     expected = Clips(bags, "train", 8, 16)[0]
