@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
 
 from drivecap_ros.archive.batch import Batch, Engine
 from drivecap_ros.archive.inputs import Inputs, find_inputs
 from drivecap_ros.archive.options import BAG_OPTIONS, Options
 from drivecap_ros.archive.pipeline import Work, caption_inputs
+from drivecap_ros.cli.arguments import input_options, model_options
+from drivecap_ros.cli.terminal import print_line, progress
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.atomic import staged
@@ -31,13 +30,10 @@ from drivecap_ros.outputs.files import (
     write_table,
 )
 from drivecap_ros.outputs.spans import Span
-from drivecap_ros.outputs.timeline import printable, text_of, timeline_line
-from drivecap_ros.sources.can import CanSignals
+from drivecap_ros.outputs.timeline import text_of, timeline_line
 from drivecap_ros.sources.inputs import is_bag
 from drivecap_ros.sources.limits import check_rate
-from drivecap_ros.sources.recording import Recording, open_recording
-
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]"
+from drivecap_ros.sources.recording import Recording
 
 
 def run_job(args: argparse.Namespace) -> None:
@@ -67,24 +63,9 @@ def run_job(args: argparse.Namespace) -> None:
         print(f"drivecap: {summary}", file=sys.stderr)
 
 
-def open_input(path: Path, args: argparse.Namespace) -> AbstractContextManager[Recording]:
-    """By the options of `add_input_arguments`."""
-    return open_recording(path, **_reading(args))
-
-
-def _reading(args: argparse.Namespace) -> dict[str, Any]:
-    if args.dbc is None and (args.speed_signal or args.yaw_rate_signal):
-        raise DrivecapError("--speed-signal and --yaw-rate-signal name signals of a --dbc file")
-    same = "signals", "signals_offset", "speed_unit", "frame_rate", "image_topic", "motion_topics"
-    return {name: getattr(args, name) for name in same} | {
-        "motion": not args.no_signals,
-        "can": args.dbc and CanSignals(args.dbc, args.speed_signal or "", args.yaw_rate_signal),
-    }
-
-
 def _options(args: argparse.Namespace) -> Options:
-    model = {name: getattr(args, name) for name in ("model", "backend", "precision", "detector")}
-    return Options(args.rate, args.whole, _reading(args), model | {"window_seconds": args.window}, args.batch)
+    model = model_options(args) | {"window_seconds": args.window}
+    return Options(args.rate, args.whole, input_options(args), model, args.batch)
 
 
 def _check(args: argparse.Namespace, inputs: Inputs, options: Options) -> None:
@@ -145,19 +126,3 @@ def _write_one(
             write_report(temporary, recording, spans, story, args.whole, advance)
     else:
         write_subtitles(temporary, ending, spans)
-
-
-def print_line(line: str) -> None:
-    tqdm.write(printable(line))
-    sys.stdout.flush()
-
-
-@contextmanager
-def progress(name: str, seconds: float) -> Iterator[Callable[[float], None]]:
-    """A function to call with the seconds done. It draws a bar if standard error is a terminal."""
-    with tqdm(desc=name, total=max(seconds, 0.1), bar_format=_BAR, disable=None, leave=False) as bar:
-
-        def advance(t: float) -> None:
-            bar.update(min(t, seconds) - bar.n)
-
-        yield advance

@@ -7,13 +7,13 @@ import logging
 import os
 from pathlib import Path
 
+from drivecap_ros.cli.arguments import RECORDING_OPTIONS, add_recording_arguments, count
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.sources.limits import MAX_SIDE, MIN_SIDE, check_rate
 
 _log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 16  # each decoder has threads of its own
-_OWN_OPTIONS = "image_topic", "motion_topics", "speed_unit", "frame_rate"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,27 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--long-side", type=int, default=1280, metavar="PIXELS", help="shrink to this (default: 1280)")
     add("--rate", type=float, default=15.0, metavar="HZ", help="frames a second to keep (default: 15)")
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
-    add("--workers", type=int, default=workers, metavar="N", help="drives at a time (default: one a core)")
+    add("--workers", type=count, default=workers, metavar="N", help="drives at a time (default: one a core)")
 
-    add = parser.add_argument_group("your own drives").add_argument
-    add("--image-topic", metavar="TOPIC", help="the bags' camera (default: the only one)")
-    add(
-        "--motion-topic",
-        dest="motion_topics",
-        action="append",
-        metavar="TOPIC",
-        help="the bags' motion; repeat it to pair a speed with an IMU",
-    )
-    add("--speed-unit", choices=("m/s", "km/h", "mph", "knots"), help="for tables that name none")
-    add("--frame-rate", type=float, metavar="HZ", help="for folders of frames that have no times")
+    add_recording_arguments(parser.add_argument_group("your own drives").add_argument)
 
 
 def run(args: argparse.Namespace) -> None:
     check_rate(args.rate)
     if not MIN_SIDE <= args.long_side <= MAX_SIDE:
         raise DrivecapError(f"--long-side must be {MIN_SIDE} to {MAX_SIDE} pixels, not {args.long_side}")
-    if args.workers < 1:
-        raise DrivecapError(f"--workers must be at least 1, not {args.workers}")
     if args.source.resolve() == args.output.resolve():
         raise DrivecapError(f"{args.output} is the source; give another folder for the bags")
 
@@ -56,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     from drivecap_ros.training.convert.job import convert
     from drivecap_ros.training.convert.source import Quality
 
-    options = {name: value for name in _OWN_OPTIONS if (value := getattr(args, name)) is not None}
+    options = {name: value for name in RECORDING_OPTIONS if (value := getattr(args, name)) not in (None, [])}
     kind, found = find_sources(args.source, Quality(args.long_side, args.rate), options)
     print(f"{args.source}: {kind}, {len(found)} drives", flush=True)
     outcome = convert(found, args.output, args.workers)

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from drivecap_ros.cli.caption import add_model_arguments
+from drivecap_ros.cli.arguments import add_model_arguments, model_options
 from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.drive.extras import install_command
 
@@ -107,7 +107,7 @@ def _model(args: argparse.Namespace) -> str:
     from drivecap_ros.drive.types import MotionSample, RawFrame
 
     print("Loading the model. The first time, it is downloaded and compiled.", file=sys.stderr)
-    captioner = Captioner(args.model, backend=args.backend, precision=args.precision, detector=args.detector)
+    captioner = Captioner(**model_options(args))
     noise = np.random.default_rng(0).integers(0, 256, (360, 640, 3), np.uint8)
     buffer = WindowBuffer(captioner.spec)
     for t in (0.0, 0.2):  # the first call is slower
@@ -125,10 +125,9 @@ def _ros(args: argparse.Namespace) -> str:
         if distro := os.environ.get("ROS_DISTRO"):
             raise DrivecapError(f"{distro} is sourced, but this Python has no rclpy; run make setup again")
         raise _Absent("not sourced, so only files can be captioned; for the nodes, source install/setup.sh")
-    options = {name: getattr(args, name) for name in ("model", "backend", "precision", "detector")}
     # In a process of its own, since a mismatched ROS can take the interpreter down with it.
     command = [sys.executable, "-m", "drivecap_ros.nodes.selftest"]
-    command += [f"{name}={value}" for name, value in options.items() if value]
+    command += [f"{name}={value}" for name, value in model_options(args).items() if value]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"

@@ -7,7 +7,7 @@ import json
 from dataclasses import fields
 from pathlib import Path
 
-from drivecap_ros.cli.caption import add_model_arguments
+from drivecap_ros.cli.arguments import add_model_arguments
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.atomic import check_writable
 

@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivecap_ros.cli.caption import count
+from drivecap_ros.cli.arguments import count
 
 if TYPE_CHECKING:
     from drivecap_ros.archive.search import Hit

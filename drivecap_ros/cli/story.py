@@ -7,7 +7,13 @@ import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from drivecap_ros.cli.caption import add_input_arguments, add_model_arguments, add_output_argument
+from drivecap_ros.cli.arguments import (
+    add_input_arguments,
+    add_model_arguments,
+    add_output_argument,
+    input_options,
+    model_options,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -27,20 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from drivecap_ros.api import caption_recording
     from drivecap_ros.captioning.captioner import Captioner
-    from drivecap_ros.cli.caption_job import open_input, print_line, progress
+    from drivecap_ros.cli.terminal import print_line, progress
     from drivecap_ros.outputs.atomic import staged
     from drivecap_ros.outputs.files import check_outputs
     from drivecap_ros.outputs.story import ENDINGS, story_lines, write_story
     from drivecap_ros.sources.limits import check_rate
+    from drivecap_ros.sources.recording import open_recording
     from drivecap_ros.story.teller import Storyteller
 
     check_rate(args.rate)
     check_outputs(args.outputs, [args.input], args.signals, args.dbc, ENDINGS)
-    with open_input(args.input, args) as recording:
+    with open_recording(args.input, **input_options(args)) as recording:
         teller = Storyteller(args.story_model)
-        captioner = Captioner(
-            args.model, backend=args.backend, precision=args.precision, detector=args.detector
-        )
+        captioner = Captioner(**model_options(args))
         with (
             progress(args.input.name, recording.duration) as advance,
             closing(caption_recording(recording, captioner, args.rate, progress=advance)) as captions,
