@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from drivecap_ros.outputs.files import is_own_output, same_file
@@ -28,6 +29,9 @@ class Inputs:
     def is_ours(self, path: Path) -> bool:
         """Whether it is an earlier output that the user did not name. This opens the file."""
         return path in self.found and is_own_output(path)
+
+    def first_originals(self, count: int) -> list[Path]:
+        return list(islice(filterfalse(self.is_ours, self.paths), count))
 
 
 def find_inputs(arguments: Sequence[Path], outputs: Sequence[Path] = ()) -> Inputs:

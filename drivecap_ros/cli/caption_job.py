@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from drivecap_ros.archive.batch import Batch, Engine
-from drivecap_ros.archive.inputs import Inputs, find_inputs
+from drivecap_ros.archive.inputs import find_inputs
 from drivecap_ros.archive.options import BAG_OPTIONS, Options
 from drivecap_ros.archive.pipeline import Work, caption_inputs
 from drivecap_ros.cli.arguments import input_options, model_options
@@ -38,11 +38,15 @@ from drivecap_ros.sources.recording import Recording
 
 def run_job(args: argparse.Namespace) -> None:
     options, inputs = _options(args), find_inputs(args.inputs, args.outputs)
-    _check(args, inputs, options)
     files = [path for path in args.outputs if path.suffix.lower() != DATASET]
     of_one = [path for path in files if path.suffix.lower() not in TABLES]
+    # Telling our own outputs from recordings means opening each, so a batch does that only for what is new.
+    paths = inputs.first_originals(2) if of_one or args.signals else inputs.paths
+    if not paths:
+        raise DrivecapError(next(iter(inputs.faults), "the only inputs found are outputs of drivecap"))
+    _check(args, paths, options)
     with ExitStack() as stack:
-        recording = stack.enter_context(options.open(inputs.paths[0])) if of_one else None
+        recording = stack.enter_context(options.open(paths[0])) if of_one else None
         if recording is not None and any(path.suffix.lower() == REPORT for path in of_one):
             from drivecap_ros.outputs.report.page import check_length
 
@@ -68,17 +72,15 @@ def _options(args: argparse.Namespace) -> Options:
     return Options(args.rate, args.whole, input_options(args), model, args.batch)
 
 
-def _check(args: argparse.Namespace, inputs: Inputs, options: Options) -> None:
+def _check(args: argparse.Namespace, paths: Sequence[Path], options: Options) -> None:
     check_rate(args.rate)
-    if not inputs.paths:
-        raise DrivecapError(inputs.faults[0])
-    if args.signals is not None and len(inputs.paths) > 1:
+    if args.signals is not None and len(paths) > 1:
         raise DrivecapError("--signals belongs to one input; for several, put each table beside its video")
-    if any(options.reading[name] for name in BAG_OPTIONS) and not any(map(is_bag, inputs.paths)):
-        raise DrivecapError(f"{inputs.paths[0]}: only a bag has topics to choose from")
+    if any(options.reading[name] for name in BAG_OPTIONS) and not any(map(is_bag, paths)):
+        raise DrivecapError(f"{paths[0]}: only a bag has topics to choose from")
     if args.workers is not None and args.ray is None:
         raise DrivecapError("--workers counts the workers of --ray")
-    check_outputs(args.outputs, inputs.paths, args.signals, args.dbc)
+    check_outputs(args.outputs, paths, args.signals, args.dbc)
 
 
 def _engine(args: argparse.Namespace) -> Engine:

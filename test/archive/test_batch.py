@@ -99,6 +99,17 @@ def test_our_own_outputs_are_not_inputs(disk, drivecap):
     assert told == "drivecap: 2 captioned, 0 finished before, 0 failed, 2 left out as outputs of drivecap\n"
 
 
+def test_a_video_and_its_own_overlay_are_one_input(make_drive, drivecap):
+    assert drivecap("caption", make_drive("disk/b.mp4"), "-o", "disk/a.mp4")[0] == 0
+    told = drivecap("caption", "disk", "-o", "out.srt", "--signals", "disk/b.csv")[2]
+    assert told == "drivecap: 1 captioned, 0 finished before, 0 failed, 1 left out as outputs of drivecap\n"
+    assert Path("out.srt").read_text().startswith("1\n00:00:00,000 --> 00:00:01,200\nthe car ")
+    Path("disk/b.mp4").rename("b.mp4")
+    assert "are outputs of drivecap" in drivecap("caption", "disk", "-o", "out.srt")[2]
+    make_drive("disk/c.mp4"), make_drive("disk/d.mp4")
+    assert "holds one input" in drivecap("caption", "disk", "-o", "out.srt")[2]
+
+
 def test_the_timeline_names_each_input(disk, drivecap):
     printed = drivecap("caption", "disk")[1].splitlines()
     assert (printed[::2], len(printed)) == (["disk/a.mp4:", "disk/day/b.mp4:"], 4)
