@@ -12,14 +12,8 @@ from drivecap_ros.archive.search import Hit
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.bag import write_bag
-from drivecap_ros.outputs.files import (
-    BAGS,
-    OVERLAY,
-    check_outputs,
-    check_outside,
-    is_own_output,
-    write_overlay,
-)
+from drivecap_ros.outputs.destinations import check_outputs, check_outside
+from drivecap_ros.outputs.files import BAGS, OVERLAY, is_own_output, write_overlay
 from drivecap_ros.sources.inputs import is_bag
 from drivecap_ros.sources.recording import open_recording
 

@@ -10,7 +10,8 @@ from functools import cache
 from itertools import filterfalse, islice
 from pathlib import Path
 
-from drivecap_ros.outputs.files import is_own_output, same_file
+from drivecap_ros.outputs.destinations import same_file
+from drivecap_ros.outputs.files import is_own_output
 from drivecap_ros.sources.inputs import is_input
 
 

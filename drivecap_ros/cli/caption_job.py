@@ -18,13 +18,13 @@ from drivecap_ros.cli.terminal import print_line, progress
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 from drivecap_ros.outputs.atomic import staged
+from drivecap_ros.outputs.destinations import check_outputs
 from drivecap_ros.outputs.files import (
     BAGS,
     DATASET,
     OVERLAY,
     REPORT,
     TABLES,
-    check_outputs,
     write_overlay,
     write_subtitles,
     write_table,

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from drivecap_ros.captioning.captioner import Captioner
     from drivecap_ros.cli.terminal import print_line, progress
     from drivecap_ros.outputs.atomic import staged
-    from drivecap_ros.outputs.files import check_outputs
+    from drivecap_ros.outputs.destinations import check_outputs
     from drivecap_ros.outputs.story import ENDINGS, story_lines, write_story
     from drivecap_ros.sources.limits import check_rate
     from drivecap_ros.sources.recording import open_recording

@@ -11,25 +11,21 @@ from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from rosbags.interfaces import (
-    Connection,
-    ConnectionExtRosbag2,
-    MessageDefinition,
-    MessageDefinitionFormat,
     QosDurability,
 )
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.rosbag2.metadata import dump_qos_v8
+from rosbags.rosbag2 import StoragePlugin
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import SAME_TIME, Caption
-from drivecap_ros.outputs.bag_contents import BagContents, Channel, Record, Shot, VideoContents, channel_of
-from drivecap_ros.outputs.files import BAG_VERSION, CAPTION_TOPIC, CONTROL_TOPIC, check_new_bag
-from drivecap_ros.outputs.live_bag import naming_write_faults
+from drivecap_ros.outputs.bag_contents import BagContents, Shot, VideoContents
+from drivecap_ros.outputs.destinations import check_new_bag
+from drivecap_ros.outputs.files import CAPTION_TOPIC, CONTROL_TOPIC
 from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE, Library, bag_types, caption_in
+from drivecap_ros.outputs.records import Record, channel_of, naming_write_faults, write_records
+from drivecap_ros.outputs.timeline import printable
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.inputs import is_bag
 from drivecap_ros.sources.recording import Recording
@@ -74,59 +70,22 @@ def write_bag(
         (folder / f"{name.stem}{name.suffix.lower()}").replace(path)
 
 
-def write_records(
-    folder: Path,
-    records: Iterable[Record],
-    storage: StoragePlugin = StoragePlugin.SQLITE3,
-    written: Callable[[int], None] = lambda ns: None,
-) -> None:
-    """Write a new bag folder."""
-    with Writer(folder, version=BAG_VERSION, storage_plugin=storage) as writer:
-        connections: dict[tuple[str, str], Connection] = {}
-        for channel, ns, data in records:
-            if (key := (channel.topic, channel.msgtype)) not in connections:
-                connections[key] = _connect(writer, channel)
-            writer.write(connections[key], ns, data)
-            written(ns)
-
-
 def rosbags_library() -> Library:
     return Library(bag_types().types.__getitem__, lambda values: np.array(values, np.float32))
-
-
-def _connect(writer: Any, channel: Channel) -> Connection:
-    topic, msgtype, definition, digest, qos = channel
-    if definition and digest:
-        return writer.add_connection(
-            topic, msgtype, msgdef=definition, rihs01=digest, offered_qos_profiles=qos
-        )
-    # rosbags' own method insists on both, and a made-up hash would make readers refuse the bag.
-    text = MessageDefinition(MessageDefinitionFormat.MSG, definition)
-    extra = ConnectionExtRosbag2("cdr", list(qos))
-    connection = Connection(len(writer.connections) + 1, topic, msgtype, text, digest, 0, extra, writer)
-    if msgtype not in writer.added_types and (definition or writer.storage_plugin is StoragePlugin.MCAP):
-        writer.storage.add_msgtype(connection)
-        writer.added_types.add(msgtype)
-    writer.storage.add_connection(connection, dump_qos_v8(list(qos)))
-    writer.connections.append(connection)
-    writer.counts[connection.id] = 0
-    return connection
 
 
 def _caption_records(
     captions: Sequence[Caption], shots: Sequence[Shot], source: str, model: str
 ) -> Iterator[Record]:
     """Each caption has its newest frame's header, and is stored at that frame's time."""
-    store, library = bag_types(), rosbags_library()
+    library = rosbags_library()
     text, control = channel_of(CAPTION_TOPIC, CAPTION_TYPE), channel_of(CONTROL_TOPIC, CONTROL_TYPE)
     for caption in captions:
         shot = _shot_at(shots, caption.t)
-        message = caption_in(
-            library, caption, shot.header, source.encode(errors="replace").decode(), model, 0
-        )
-        yield Record(text, shot.ns, store.serialize_cdr(message, CAPTION_TYPE))
+        message = caption_in(library, caption, shot.header, printable(source), model, 0)
+        yield Record.of(text, shot.ns, message)
         if caption.control is not None:
-            yield Record(control, shot.ns, store.serialize_cdr(message.control, CONTROL_TYPE))
+            yield Record.of(control, shot.ns, message.control)
 
 
 def _within(records: Iterable[Record], shots: Sequence[Shot], span: tuple[float, float]) -> Iterator[Record]:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from rosbags.interfaces import Connection, Qos
+from rosbags.interfaces import Connection
 from rosbags.rosbag2.metadata import parse_qos
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -17,31 +15,25 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.pictures import jpeg
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.outputs.records import (
+    CAMERA,
+    Channel,
+    Record,
+    camera_message,
+    channel_of,
+    header_at,
+    new_message,
+    twist_message,
+    video_ns,
+)
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.recording import Recording
 
-CAMERA = "/camera/image/compressed", "sensor_msgs/msg/CompressedImage"
-_HEADER = "std_msgs/msg/Header"
 _LATCHED = """
 - {history: 1, depth: 1, reliability: 1, durability: 1, liveliness: 1, avoid_ros_namespace_conventions: false,
    deadline: {sec: 0, nsec: 0}, lifespan: {sec: 0, nsec: 0}, liveliness_lease_duration: {sec: 0, nsec: 0}}
 """
-_VIDEO_START_NS = 10**9  # a stamp of zero would mean "none"
 _JPEG_QUALITY = 92
-
-
-class Channel(NamedTuple):
-    topic: str
-    msgtype: str
-    definition: str
-    digest: str
-    qos: Sequence[Qos] = ()
-
-
-class Record(NamedTuple):
-    channel: Channel
-    ns: int
-    data: bytes | memoryview
 
 
 class Shot(NamedTuple):
@@ -50,13 +42,6 @@ class Shot(NamedTuple):
     t: float
     ns: int
     header: Any
-
-
-def channel_of(topic: str, msgtype: str, store: Typestore | None = None) -> Channel:
-    store = store or bag_types()
-    return Channel(
-        topic, msgtype, store.generate_msgdef(msgtype, ros_version=2)[0], store.hash_rihs01(msgtype)
-    )
 
 
 class BagContents:
@@ -98,7 +83,7 @@ def _from_ros1(connection: Connection) -> tuple[Channel, Typestore]:
     """The type as the bag defines it, but with ROS 2's header."""
     try:
         types = get_types_from_msg(connection.msgdef.data, connection.msgtype)
-        for name in (_HEADER, "builtin_interfaces/msg/Time", "builtin_interfaces/msg/Duration"):
+        for name in ("std_msgs/msg/Header", "builtin_interfaces/msg/Time", "builtin_interfaces/msg/Duration"):
             types[name] = bag_types().fielddefs[name]
         store = get_typestore(Stores.EMPTY)
         store.register(types)
@@ -129,7 +114,7 @@ class VideoContents:
             else:
                 channel, message = motion, self._twist(item)
             if message is not None and 0 <= item.t <= self._recording.duration:
-                yield Record(channel, video_ns(item.t), bag_types().serialize_cdr(message, channel.msgtype))
+                yield Record.of(channel, video_ns(item.t), message)
 
     def _twist(self, sample: MotionSample) -> Any:
         before = self._turned
@@ -142,11 +127,11 @@ class VideoContents:
             self._turned = sample
         if sample.speed is None:
             return None
-        types: Any = bag_types().types
-        vector = types["geometry_msgs/msg/Vector3"]
         yaw_rate = self._yaw_rate if sample.speed else 0.0  # a table has no course while the car stands
-        twist = types["geometry_msgs/msg/Twist"](vector(sample.speed, 0.0, 0.0), vector(0.0, 0.0, yaw_rate))
-        return types["geometry_msgs/msg/TwistStamped"](header_at(video_ns(sample.t), "base_link"), twist)
+        twist = twist_message(sample.speed, yaw_rate)
+        return new_message(
+            "geometry_msgs/msg/TwistStamped", header_at(video_ns(sample.t), "base_link"), twist
+        )
 
 
 def _compressed(frame: RawFrame) -> Any:
@@ -154,17 +139,3 @@ def _compressed(frame: RawFrame) -> Any:
         return camera_message(frame.t, jpeg(frame.load(), _JPEG_QUALITY))
     except DrivecapError:  # captioning has reported it
         return None
-
-
-def camera_message(t: float, data: NDArray[np.uint8]) -> Any:
-    types: Any = bag_types().types
-    return types[CAMERA[1]](header_at(video_ns(t), "camera"), "jpeg", data)
-
-
-def video_ns(t: float) -> int:
-    return _VIDEO_START_NS + round(t * 1e9)
-
-
-def header_at(ns: int, frame_id: str) -> Any:
-    types: Any = bag_types().types
-    return types[_HEADER](types["builtin_interfaces/msg/Time"](*divmod(ns, 10**9)), frame_id)

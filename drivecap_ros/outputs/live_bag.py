@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
 from rosbags.interfaces import Connection
-from rosbags.rosbag2 import Writer, WriterError
+from rosbags.rosbag2 import Writer
 
-from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.outputs.atomic import staged
-from drivecap_ros.outputs.files import BAG_VERSION, check_new_bag
+from drivecap_ros.outputs.destinations import check_new_bag
 from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.outputs.records import BAG_VERSION, naming_write_faults
 
 
 class LiveBag:
@@ -106,11 +105,3 @@ class LiveBag:
             "custom_data": {},
             "ros_distro": "rosbags",
         }
-
-
-@contextmanager
-def naming_write_faults(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.Error, WriterError) as error:
-        raise DrivecapError(f"cannot write {path}: {error}") from None

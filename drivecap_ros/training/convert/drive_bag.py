@@ -8,14 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import SAME_TIME, MotionSample
 from drivecap_ros.outputs.atomic import staged
-from drivecap_ros.outputs.bag import write_records
-from drivecap_ros.outputs.bag_contents import CAMERA, Record, camera_message, channel_of, header_at, video_ns
-from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.outputs.records import (
+    CAMERA,
+    Record,
+    camera_message,
+    channel_of,
+    header_at,
+    new_message,
+    video_ns,
+    write_records,
+)
 from drivecap_ros.training.convert.odometry import ODOMETRY, Odometer
 from drivecap_ros.training.convert.source import Contents, Picture
 from drivecap_ros.training.dataset import NOTE, Drive, Label, stored_size
@@ -48,10 +54,10 @@ def write_drive(bag: Path, contents: Contents, origin: str, check: Callable[[], 
                 continue
             if not isinstance(item, MotionSample):
                 frame_times.append(t)
-                yield Record(camera, video_ns(t), _serialised(camera_message(t, item.jpeg)))
+                yield Record.of(camera, video_ns(t), camera_message(t, item.jpeg))
             elif (message := odometer.message(replace(item, t=t))) is not None:
                 has_motion = True
-                yield Record(odometry, video_ns(t), _serialised(message))
+                yield Record.of(odometry, video_ns(t), message)
 
     records = heapq.merge(measured(), _annotations(labels, duration), key=lambda record: record.ns)
     write_records(bag, records, written=lambda _: check())
@@ -78,12 +84,12 @@ def _is_filmed(label: Label, frame_times: Sequence[float]) -> bool:
 
 
 def _annotations(labels: Sequence[Label], duration: float) -> Iterator[Record]:
-    types: Any = bag_types().types
     channel = channel_of(*ANNOTATION)
     for label in sorted(labels, key=lambda label: label.annotation.start):
         said = label.annotation
         ns = video_ns(min(max(said.start, 0), duration))
-        message = types[channel.msgtype](
+        message = new_message(
+            channel.msgtype,
             header=header_at(ns, "camera"),
             version=_VERSION,
             number=label.number,
@@ -94,8 +100,4 @@ def _annotations(labels: Sequence[Label], duration: float) -> Iterator[Record]:
             narration=said.narration,
             reasoning=said.reasoning,
         )
-        yield Record(channel, ns, _serialised(message))
-
-
-def _serialised(message: Any) -> memoryview:
-    return bag_types().serialize_cdr(message, message.__msgtype__)
+        yield Record.of(channel, ns, message)

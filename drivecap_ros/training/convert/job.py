@@ -17,10 +17,11 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from drivecap_ros.drive.errors import DrivecapError, NewerFormatError
-from drivecap_ros.outputs.live_bag import naming_write_faults
+from drivecap_ros.outputs.destinations import UNSAFE_IN_BAG
 from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.outputs.records import naming_write_faults
 from drivecap_ros.training.convert.drive_bag import write_drive
-from drivecap_ros.training.convert.source import UNSAFE, Skip, Source
+from drivecap_ros.training.convert.source import Skip, Source
 from drivecap_ros.training.dataset import NOTE, SPLITS, WORK_FOLDER, Drive, bags_in, read_drive
 
 _log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class Outcome:
 
 def convert(found: Sequence[Source | Skip], folder: Path, workers: int) -> Outcome:
     """Threads are enough: the time goes to FFmpeg and OpenCV, and a killed run leaves no process behind."""
-    if sign := UNSAFE.search(str(folder)):
+    if sign := UNSAFE_IN_BAG.search(str(folder)):
         raise DrivecapError(f"{folder}: a bag's path cannot have a {sign[0]} in it; choose another folder")
     outcome = Outcome(skipped=[each for each in found if isinstance(each, Skip)])
     sources = [each for each in found if isinstance(each, Source)]
@@ -137,7 +138,7 @@ def _renew(source: Source, folder: Path, work: Path, stop: threading.Event) -> t
             raise CancelledError
 
     bag, draft = folder / source.name, work / source.name
-    if bag.name != source.name or source.name.startswith(".") or UNSAFE.search(source.name):
+    if bag.name != source.name or source.name.startswith(".") or UNSAFE_IN_BAG.search(source.name):
         return Skip("not a name for a folder", source.name)
     if len(bytes(work.resolve() / source.name / f"{source.name}.db3")) > _LONGEST_PATH:
         return Skip("the bag's path would be too long", source.name)

@@ -11,8 +11,7 @@ import numpy as np
 from drivecap_ros.drive.buffer import STALE_SECONDS
 from drivecap_ros.drive.kinematics import STOPPED_SPEED
 from drivecap_ros.drive.types import MotionSample
-from drivecap_ros.outputs.bag_contents import header_at, video_ns
-from drivecap_ros.outputs.messages import bag_types
+from drivecap_ros.outputs.records import header_at, new_message, twist_message, video_ns
 
 ODOMETRY = "/odom", "nav_msgs/msg/Odometry"
 _UNMEASURED = 1e6  # a variance
@@ -63,10 +62,8 @@ def _finite(value: float | None) -> float | None:
 
 
 def _odometry(t: float, position: complex, heading: float | None, speed: float, rate: float | None) -> Any:
-    types: Any = bag_types().types
-
     def make(name: str, *fields: Any) -> Any:
-        return types[f"geometry_msgs/msg/{name}"](*fields)
+        return new_message(f"geometry_msgs/msg/{name}", *fields)
 
     def covariance(yaw: float | None) -> np.ndarray:
         return np.diag([0.0] * 5 + [_UNMEASURED * (yaw is None)]).ravel()
@@ -74,10 +71,10 @@ def _odometry(t: float, position: complex, heading: float | None, speed: float, 
     half = 0j if heading is None else cmath.rect(1, heading / 2)
     point = make("Point", position.real, position.imag, 0.0)
     pose = make("Pose", point, make("Quaternion", 0.0, 0.0, half.imag, half.real))
-    twist = make("Twist", make("Vector3", speed, 0.0, 0.0), make("Vector3", 0.0, 0.0, rate or 0.0))
-    return types[ODOMETRY[1]](
+    return new_message(
+        ODOMETRY[1],
         header_at(video_ns(t), "odom"),
         "base_link",
         make("PoseWithCovariance", pose, covariance(heading)),
-        make("TwistWithCovariance", twist, covariance(rate)),
+        make("TwistWithCovariance", twist_message(speed, rate or 0.0), covariance(rate)),
     )

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from drivecap_ros.outputs.destinations import UNSAFE_IN_BAG
 from drivecap_ros.sources.beside import table_beside
 from drivecap_ros.sources.captions import read_captions
 from drivecap_ros.sources.inputs import is_bag, is_input
 from drivecap_ros.sources.recording import open_recording
-from drivecap_ros.training.convert.source import UNSAFE, Contents, Quality, Skip, Source, contents_of
+from drivecap_ros.training.convert.source import Contents, Quality, Skip, Source, contents_of
 from drivecap_ros.training.convert.splits import read_lists, split_by_name
 from drivecap_ros.training.dataset import Label
 
@@ -27,7 +28,9 @@ def own_sources(
     """`options` are for `open_recording`."""
     splits = read_lists(paths)
     stems = {path: path if path.is_dir() else path.with_suffix("") for path in paths if is_input(path)}
-    names = {path: UNSAFE.sub("_", "-".join(stem.relative_to(folder).parts)) for path, stem in stems.items()}
+    names = {
+        path: UNSAFE_IN_BAG.sub("_", "-".join(stem.relative_to(folder).parts)) for path, stem in stems.items()
+    }
     uses = Counter(name.casefold() for name in names.values())
     spelt = {_TABLE.sub(lambda ending: ending[0].lower(), str(path)): path for path in paths}
     tables = {path: _table(stem, "captions", spelt) for path, stem in stems.items()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -19,8 +18,6 @@ from drivecap_ros.drive.types import MotionSample, Series
 from drivecap_ros.sources.recording import Recording
 from drivecap_ros.training.dataset import FORMAT_VERSION, Label
 
-UNSAFE = re.compile(r"[#?%]")
-"""rosbags hands SQLite a bag's path as a URI, in which these would lead to another file."""
 _JPEG_QUALITY = 75
 _EARLY = 0.9  # of a period: 30 Hz becomes an even 15 Hz however its stamps jitter
 
