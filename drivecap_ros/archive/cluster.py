@@ -7,23 +7,18 @@ twice, after a worker died, is still stored once.
 from __future__ import annotations
 
 import logging
-import os
-import secrets
-import signal
-import socket
 import sys
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, closing, redirect_stdout
 from itertools import islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-from unittest import mock
-from urllib.parse import urlsplit
 
 from drivecap_ros.archive.options import Options
 from drivecap_ros.archive.pipeline import InputError, Work, caption_inputs, replayed
-from drivecap_ros.drive.errors import DrivecapError, first_line
+from drivecap_ros.archive.ray_connection import connected
+from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption
 
 if TYPE_CHECKING:
@@ -32,7 +27,6 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _RETRIES = 3
-_CONNECT_SECONDS = 10
 _loaded: dict[str, Captioner] = {}  # in a worker, which Ray keeps from one input to the next
 
 
@@ -103,40 +97,3 @@ def _caption(path: Path, options: Options, settings: str) -> _Answer:
         except InputError as error:
             captions, fault = [], str(error)
     return _Answer(work.duration, captions, fault, [record.getMessage() for record in log.buffer])
-
-
-@contextmanager
-def connected(address: str, workers: int | None = None) -> Iterator[Any]:
-    """The `ray` module, connected to a cluster. `local` starts one that nothing else can reach."""
-    environment = {"RAY_USAGE_STATS_ENABLED": "0"}
-    if address == "local":
-        environment |= {
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, keeps Ray on loopback on Linux too
-            "RAY_AUTH_MODE": "token",  # or any user of this machine could run code as us
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        }
-    with ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, environment))
-        import ray
-
-        settings: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        if address == "local":
-            if not ray.util.get_node_ip_address().startswith(("127.", "::1")):
-                raise DrivecapError("Ray was imported before, and would listen on the network")
-            # Even with the dashboard and the statistics off, this process asks clouds' metadata services
-            # where it runs. Ray has no setting to leave it out.
-            stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
-            settings |= {"num_cpus": workers, "include_dashboard": False, "object_store_memory": 256 << 20}
-        stack.callback(ray.shutdown)
-        on_termination = signal.getsignal(signal.SIGTERM)
-        try:
-            if address not in ("auto", "local"):  # Ray would go on trying for minutes
-                place = urlsplit(f"//{address.removeprefix('ray://')}")
-                if not (place.hostname and place.port):
-                    raise ValueError("give auto, local or HOST:PORT")
-                socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()
-            ray.init(address, **settings)
-        except Exception as error:  # it raises all kinds, down to a bare Exception
-            raise DrivecapError(f"cannot use the Ray cluster '{address}': {first_line(error)}") from error
-        signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would exit with another status
-        yield ray

@@ -1,3 +1,4 @@
+import os
 import shutil
 import socket
 import time
@@ -8,6 +9,8 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from drivecap_ros.archive.ray_connection import connected
+
 
 def test_a_wrong_address_is_one_line(make_drive, drivecap):
     with socket.socket() as deaf:
@@ -15,6 +18,19 @@ def test_a_wrong_address_is_one_line(make_drive, drivecap):
         for address, cause in (f"127.0.0.1:{deaf.getsockname()[1]}", "refused"), ("4", "HOST:PORT"):
             status, _, told = drivecap("caption", make_drive("a.mp4"), "--ray", address)
             assert (status, cause in told, told.count("\n")) == (1, True, 1)
+
+
+def test_a_local_cluster_starts_no_api_server_and_leaves_nothing_changed(monkeypatch):
+    node = pytest.importorskip("ray._private.node").Node
+    original = node.start_api_server
+    monkeypatch.setattr("ray.init", lambda *_, **__: None)
+    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "127.0.0.1")
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
+    before = dict(os.environ)
+    with connected("local"):
+        assert node.start_api_server(None, include_dashboard=False, raise_on_failure=False) is None
+        assert (os.environ["RAY_USAGE_STATS_ENABLED"], os.environ["RAY_AUTH_MODE"]) == ("0", "token")
+    assert (node.start_api_server, dict(os.environ)) == (original, before)
 
 
 def worker_reading(process, name):
