@@ -13,6 +13,8 @@ from drivecap_ros.drive.types import Action, Evidence, Kind, Trend
 
 _SLOW_SPEED = 4.0
 _STOPPING_SECONDS = 3.0
+_SEQUENCE = re.compile(r"\b(?:and|then)\b")
+_CONNECTIVE = re.compile(r"(?:because|as|since|due to|for|at|to) ")
 
 _HALTING = frozenset(Kind) - {Kind.GREEN_LIGHT, Kind.CLEAR_ROAD}
 _FREEING = frozenset({Kind.GREEN_LIGHT, Kind.CLEAR_ROAD, Kind.LEAD_VEHICLE})
@@ -143,10 +145,6 @@ class Situation:
         """It cites a cause, says nothing else, and reads on from the narration."""
         claims = read_reasoning(sentence)
         return bool(claims) and claims <= self.causes and bool(_CONNECTIVE.match(sentence))
-
-
-_SEQUENCE = re.compile(r"\b(?:and|then)\b")
-_CONNECTIVE = re.compile(r"(?:because|as|since|due to|for|at|to) ")
 
 
 def action_named(narration: str, among: Iterable[Action] = NAMES) -> Action:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from drivecap_ros.drive.errors import parsing
 from drivecap_ros.drive.types import Motion, Series
+from drivecap_ros.model.vocabulary import normalise
 
 STEPS = 31
 """A segment is resampled to 32 points, and every fourth is a reading."""
@@ -49,6 +52,9 @@ class Segment:
     annotation: int = 0
     """Tells apart the annotations of a video that has several."""
 
+    def normalised(self) -> Segment:
+        return replace(self, narration=normalise(self.narration), reasoning=normalise(self.reasoning))
+
 
 def _segment(row: dict[str, Any]) -> Segment:
     if not all(isinstance(row[key], str) for key in ("video", "action", "justification")):
@@ -79,3 +85,11 @@ def read_segments(folder: Path, split: str) -> list[Segment]:
         with path.open(encoding="utf-8-sig") as lines:
             rows = [json.loads(line) for line in lines if line.strip()]
         return [_segment(row) for row in rows if row["split"] == split]
+
+
+def hold_out(segments: Sequence[Segment], share: float) -> tuple[list[Segment], list[Segment]]:
+    """Split by video, because some are annotated twice. BDD-X's own validation split has no signals."""
+    parts: tuple[list[Segment], list[Segment]] = [], []
+    for segment in segments:
+        parts[zlib.crc32(segment.video.encode()) < share * 2**32].append(segment)
+    return parts

@@ -22,7 +22,6 @@ from drivecap_ros.captioning.support import EXPLAINS, Situation, action_named, m
 from drivecap_ros.drive import kinematics
 from drivecap_ros.drive.types import Action, Kind, Motion
 from drivecap_ros.model.features import FORECAST_OFFSETS, Features, Floats, features
-from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.training.bddx import STEPS_PER_READING, Readings, Segment
 from drivecap_ros.training.made_up_evidence import evidence_for, reasons_by_kind
 from drivecap_ros.training.made_up_motion import Moment, moments
@@ -30,11 +29,8 @@ from drivecap_ros.training.made_up_motion import Moment, moments
 T = TypeVar("T")
 
 VIDEO_ONLY = 0.2
-APPARENT = {
-    Action.CRUISING: Action.MOVING,
-    Action.ACCELERATING: Action.MOVING,
-    Action.SLOWING: Action.MOVING,
-}
+APPARENT = dict.fromkeys([Action.CRUISING, Action.ACCELERATING, Action.SLOWING], Action.MOVING)
+_TELLING_WORDS = frozenset({"left", "right", "highway", "slowly", "slightly", "parked"})
 
 
 @dataclass(frozen=True)
@@ -55,14 +51,7 @@ def pick(rng: np.random.Generator, items: Sequence[T]) -> T:
 def likeness(segment: Segment) -> list[object]:
     """Keys of the segments whose motion would suit this one, best first."""
     claims = read_narration(segment.narration)
-    words = frozenset(segment.narration.split()) & {
-        "left",
-        "right",
-        "highway",
-        "slowly",
-        "slightly",
-        "parked",
-    }
+    words = _TELLING_WORDS.intersection(segment.narration.split())
     return [(claims, words, segment.motion_class), (claims, words), claims - {Claim.UNCHECKABLE}]
 
 
@@ -71,6 +60,11 @@ def jittered(readings: Readings, rng: np.random.Generator) -> Readings:
     speed = readings.speed * rng.uniform(0.8, 1.25) * (1 + 0.006 * rng.normal(size=len(readings.speed)))
     course = readings.course * rng.uniform(0.7, 1.3) * (rng.random() < 0.85)
     return Readings(readings.step_seconds * rng.uniform(0.8, 1.25), speed, course)
+
+
+def from_video_alone(situation: Situation) -> Situation:
+    action = APPARENT.get(situation.action, situation.action)
+    return Situation(action, motion_facts(action), situation.evidence)
 
 
 def made_up_windows(rng: np.random.Generator, count: int) -> list[tuple[Moment, Situation]]:
@@ -84,9 +78,7 @@ def forecast_of(moment: Moment, situation: Situation) -> Example:
 
 class Examples:
     def __init__(self, segments: Sequence[Segment], windows: int, rng: np.random.Generator) -> None:
-        self.segments = [
-            replace(s, narration=normalise(s.narration), reasoning=normalise(s.reasoning)) for s in segments
-        ]
+        self.segments = [segment.normalised() for segment in segments]
         self._reasons = reasons_by_kind(segment.reasoning for segment in self.segments)
         self._real = [s.readings for s in self.segments if s.readings and s.readings.speed.min() >= 0]
         self._alike: dict[object, list[Readings]] = defaultdict(list)
@@ -117,8 +109,7 @@ class Examples:
         moment, situation = pick(rng, self._windows)
         motion: Motion | None = moment.motion
         if rng.random() < VIDEO_ONLY:
-            action = APPARENT.get(situation.action, situation.action)
-            motion, situation = None, Situation(action, motion_facts(action))
+            motion, situation = None, from_video_alone(situation)
         told = self._narrated[Action.CRUISING if situation.action is Action.MOVING else situation.action]
         for _ in range(4):
             segment = pick(rng, told or self.segments)

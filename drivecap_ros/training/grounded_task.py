@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,7 +19,7 @@ from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.model.config import ModelConfig
 from drivecap_ros.model.grounded import Grounded
 from drivecap_ros.model.vocabulary import Vocabulary
-from drivecap_ros.training.bddx import Segment, read_segments
+from drivecap_ros.training.bddx import hold_out, read_segments
 from drivecap_ros.training.clips import CACHE_FOLDER
 from drivecap_ros.training.dataset import bags_in, read_drives
 from drivecap_ros.training.examples import Example, Examples
@@ -94,14 +93,6 @@ class Draw:
         if measured := [example for example in live + forecast if example.control is not None]:
             batch["control"] = Forecasts.of(measured)
         return batch
-
-
-def hold_out(segments: Sequence[Segment], share: float) -> tuple[list[Segment], list[Segment]]:
-    """Split by video, because some are annotated twice. BDD-X's own validation split has no signals."""
-    parts: tuple[list[Segment], list[Segment]] = [], []
-    for segment in segments:
-        parts[zlib.crc32(segment.video.encode()) < share * 2**32].append(segment)
-    return parts
 
 
 def _made_up(recipe: GroundedRecipe, held_out: int, rng: np.random.Generator) -> tuple[Examples, Examples]:

@@ -13,12 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from drivecap_ros.captioning.support import Situation, motion_facts
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.features import features
 from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.training.dataset import Drive
-from drivecap_ros.training.examples import APPARENT, VIDEO_ONLY, Example, forecast_of, made_up_windows, pick
+from drivecap_ros.training.examples import (
+    VIDEO_ONLY,
+    Example,
+    forecast_of,
+    from_video_alone,
+    made_up_windows,
+    pick,
+)
 from drivecap_ros.training.sightings import Observer, Sightings
 
 _MOMENTS_TRIED = 4
@@ -65,8 +71,7 @@ class SeenExamples:
         for index in rng.permutation(sightings.within(span))[:_MOMENTS_TRIED]:
             t, motion, situation = sightings.observed(index)
             if video_only:
-                action = APPARENT.get(situation.action, situation.action)
-                motion, situation = None, Situation(action, motion_facts(action), situation.evidence)
+                motion, situation = None, from_video_alone(situation)
             support = situation.supports_reasoning(reasoning), situation.supports_narration(narration)
             tried.append((support, t, motion, situation))
             if all(support):

@@ -11,9 +11,8 @@ from drivecap_ros.drive.types import Action, Evidence, Kind
 from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.model.features import features
 from drivecap_ros.runtime.runtime import Runtime
-from drivecap_ros.training.bddx import Readings, read_segments
+from drivecap_ros.training.bddx import Readings, hold_out, read_segments
 from drivecap_ros.training.examples import Example
-from drivecap_ros.training.grounded_task import hold_out
 from drivecap_ros.training.losses import Texts
 from drivecap_ros.training.recipe import read_recipe
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,7 @@ from drivecap_ros.captioning.steadiness import HOLD_SECONDS
 from drivecap_ros.captioning.support import kinds_cited
 from drivecap_ros.drive.errors import parsing
 from drivecap_ros.drive.types import LIGHTS, Action, Caption, Kind
-from drivecap_ros.training.scores.table import Table, share
+from drivecap_ros.training.scores.table import Table, share, shares
 
 GRACE_SECONDS = 1.0
 """Captions this close to the edge of a span are not held against its label."""
@@ -84,10 +84,7 @@ Run = tuple[Labels, Sequence[Caption]]
 def _recall(
     title: str, pairs: Sequence[tuple[Action, Action]], ungraced: Sequence[tuple[Action, Action]]
 ) -> Table:
-    by_label = defaultdict(list)
-    for label, said in pairs:
-        by_label[str(label)].append(label is said)
-    rows = {name: share(outcomes) for name, outcomes in sorted(by_label.items())}
+    rows = shares((str(label), label is said) for label, said in pairs)
     rows["all"] = share([label is said for label, said in pairs])
     rows["all, with no grace"] = share([label is said for label, said in ungraced])
     for commonest, _ in Counter(label for label, _ in pairs).most_common(1):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from drivecap_ros.captioning.support import action_named, kinds_cited
 from drivecap_ros.drive.types import Action, Kind
 from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.training.scores import paper
-from drivecap_ros.training.scores.table import Cells, Table, percent, share
+from drivecap_ros.training.scores.table import Cells, Table, percent, shares
 from drivecap_ros.training.scores.text import TextScorer
 
 MODEL = "model"
@@ -69,9 +69,6 @@ def sentence_tables(
                 rows[name]["unsupported by detector, %"] = unsupported(sentences, seen)
     rows[paper.NAME] = paper.SENTENCES[part]
 
-    by_meaning = defaultdict(list)
-    for meant, agrees in _agreement(part, systems[MODEL], references):
-        by_meaning[meant].append(agrees)
-    recall = {meant: share(outcomes) for meant, outcomes in sorted(by_meaning.items())}
+    recall = shares(_agreement(part, systems[MODEL], references))
     tables = Table(title, rows), Table(f"{part.capitalize()} right, by what the label says", recall)
     return [table for table in tables if table.rows]

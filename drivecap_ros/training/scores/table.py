@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tabulate import tabulate
@@ -30,3 +31,11 @@ def percent(outcomes: Sequence[bool]) -> float | None:
 
 def share(outcomes: Sequence[bool]) -> Cells:
     return {"count": sum(outcomes), "of": len(outcomes), "%": percent(outcomes)}
+
+
+def shares(outcomes: Iterable[tuple[str, bool]]) -> dict[str, Cells]:
+    """A row for each name."""
+    by_name = defaultdict(list)
+    for name, outcome in outcomes:
+        by_name[name].append(outcome)
+    return {name: share(group) for name, group in sorted(by_name.items())}

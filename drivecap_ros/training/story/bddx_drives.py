@@ -12,10 +12,8 @@ from drivecap_ros.captioning.lexicon import Claim, read_narration
 from drivecap_ros.drive import kinematics
 from drivecap_ros.drive.kinematics import State
 from drivecap_ros.drive.types import Motion
-from drivecap_ros.model.vocabulary import normalise
-from drivecap_ros.training.bddx import STEPS, Readings, Segment
+from drivecap_ros.training.bddx import STEPS, Readings, Segment, hold_out
 from drivecap_ros.training.examples import jittered, likeness, pick
-from drivecap_ros.training.grounded_task import hold_out
 
 Video = list[Segment]
 """One annotator's segments of one video, in order."""
@@ -30,10 +28,7 @@ _REVERSING_SPEED = 2.0
 def videos_of(segments: Iterable[Segment]) -> list[Video]:
     videos = defaultdict(list)
     for segment in segments:
-        plain = replace(
-            segment, narration=normalise(segment.narration), reasoning=normalise(segment.reasoning)
-        )
-        videos[segment.video, segment.annotation].append(plain)
+        videos[segment.video, segment.annotation].append(segment.normalised())
     return [sorted(video, key=lambda segment: segment.start) for video in videos.values()]
 
 

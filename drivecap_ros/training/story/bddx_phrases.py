@@ -12,6 +12,7 @@ from drivecap_ros.training.made_up_evidence import reasons_by_kind
 
 _NARRATIONS, _REASONINGS = 5, 3  # wordings of one meaning
 _RARE = 20  # of some 20,000 segments; a rarer wording is kept only if a plain meaning has no other
+_CONNECTIVES = "because", "as", "since", "for", "to"
 
 
 def _commonest(sentences: Iterable[str], meaning: Callable[[str], Hashable], most: int) -> dict[str, int]:
@@ -39,6 +40,3 @@ def phrasebook_of(segments: Sequence[Segment]) -> Phrasebook:
         tuple(n for n, count in narrations.items() if count >= _RARE or len(read_narration(n)) == 1),
         tuple(_commonest(joined, read_reasoning, _REASONINGS)),
     )
-
-
-_CONNECTIVES = "because", "as", "since", "for", "to"
