@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from torch import Tensor, nn
 from drivecap_ros.drive.errors import DrivecapError, check_version, one_line
 from drivecap_ros.model.checkpoint import FILE_NAME
 from drivecap_ros.outputs.atomic import UNFINISHED, staged
+from drivecap_ros.training.dataset import bags_in, read_drive
 from drivecap_ros.training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -32,6 +34,7 @@ _MAY_CHANGE = {
     "workers",
 }
 """Settings that say how the work is done, and not what is learnt."""
+_LABEL_FILES = "segments.jsonl", "train.json", "train.jsonl.gz"  # BDD-X, ActivityNet Captions and ALFRED
 _ELSEWHERE = "move it away or choose another folder with --output"
 
 
@@ -53,6 +56,7 @@ class RunFolder:
         self._record = self._folder / "training.json"
         self._settings = recipe.model_dump(mode="json", exclude=_MAY_CHANGE)
         self._check()
+        self._labels = _digest_of_labels(recipe.data)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -80,7 +84,7 @@ class RunFolder:
             tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
         # Copies, because safetensors refuses tied weights.
         tensors = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-        content = save(tensors, {"progress": json.dumps(asdict(progress))})
+        content = save(tensors, {"progress": json.dumps(asdict(progress)), "labels": self._labels})
         _save(self._state, lambda path: path.write_bytes(content))
 
     def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer, examples: int) -> Progress:
@@ -88,9 +92,14 @@ class RunFolder:
             return Progress(examples)
         try:
             with safe_open(self._state, "numpy") as file:
-                progress = Progress(**json.loads(file.metadata()["progress"]))
+                header = file.metadata()
+            progress = Progress(**json.loads(header["progress"]))
             if progress.examples != examples:
                 raise ValueError(f"the data had {progress.examples} examples and now has {examples}")
+            if header.get("labels", self._labels) != self._labels:
+                raise ValueError(
+                    "the labels have changed; restore them, or choose another folder with --output"
+                )
             owned: dict[str, dict[str, Tensor]] = {}
             for key, tensor in load_file(self._state).items():
                 owner, _, name = key.partition("/")
@@ -125,6 +134,15 @@ class RunFolder:
     def _write_record(self, finished: bool) -> None:
         record = {"format_version": FORMAT_VERSION, "finished": finished, "settings": self._settings}
         _save(self._record, lambda path: path.write_text(json.dumps(record, indent=2) + "\n"))
+
+
+def _digest_of_labels(data: Path) -> str:
+    learnt = [label for bag in bags_in(data) for label in read_drive(bag).labels if label.split != "test"]
+    digest = hashlib.sha256(ascii(learnt).encode())
+    for name in _LABEL_FILES:
+        if (data / name).is_file():
+            digest.update((data / name).read_bytes())
+    return digest.hexdigest()
 
 
 def _changes(before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
