@@ -23,12 +23,12 @@ from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.training.bddx import STEPS, STEPS_PER_READING, Readings
 from drivecap_ros.training.clips import Clips
 from drivecap_ros.training.dataset import read_drives
+from drivecap_ros.training.grounded.sightings import Observer
 from drivecap_ros.training.sampling import POINTS
 from drivecap_ros.training.scores.clips import Answer, score_estimates, score_sentences
 from drivecap_ros.training.scores.segments import score_next_readings
 from drivecap_ros.training.scores.table import Table
 from drivecap_ros.training.scores.text import TextScorer
-from drivecap_ros.training.sightings import Observer
 
 
 class _Observed(NamedTuple):

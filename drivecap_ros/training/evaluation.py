@@ -22,11 +22,11 @@ from drivecap_ros.training.clips import CACHE_FOLDER
 from drivecap_ros.training.convert.own import is_caption_table
 from drivecap_ros.training.converted_evaluation import evaluate_converted
 from drivecap_ros.training.dataset import bags_in
+from drivecap_ros.training.grounded.sightings import Observer
 from drivecap_ros.training.scores.drives import Run, read_labels, score_drives
 from drivecap_ros.training.scores.forecast import score_forecasts
 from drivecap_ros.training.scores.segments import score_segments
 from drivecap_ros.training.scores.table import Table
-from drivecap_ros.training.sightings import Observer
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from drivecap_ros.training.task import Task
 
 _KINDS = {
-    "grounded": "grounded_task.GroundedRecipe",
+    "grounded": "grounded.task.GroundedRecipe",
     "adapt": "adapt.recipe.AdaptRecipe",
     "alfred": "story.recipes.AlfredRecipe",
     "activitynet": "story.recipes.ActivityNetRecipe",

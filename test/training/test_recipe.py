@@ -4,7 +4,7 @@ import pytest
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.config import AdaptConfig
-from drivecap_ros.training.grounded_task import GroundedRecipe
+from drivecap_ros.training.grounded.task import GroundedRecipe
 from drivecap_ros.training.recipe import read_recipe
 
 CONFIG = Path(__file__).parents[2] / "config"

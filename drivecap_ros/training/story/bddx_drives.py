@@ -13,7 +13,7 @@ from drivecap_ros.drive import kinematics
 from drivecap_ros.drive.kinematics import State
 from drivecap_ros.drive.types import Motion
 from drivecap_ros.training.bddx import STEPS, Readings, Segment, hold_out
-from drivecap_ros.training.examples import jittered, likeness, pick
+from drivecap_ros.training.grounded.examples import jittered, likeness, pick
 
 Video = list[Segment]
 """One annotator's segments of one video, in order."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from drivecap_ros.captioning.lexicon import Claim, read_narration, read_reasoning
 from drivecap_ros.story.phrases import SUBJECT, Phrasebook, steps_of
 from drivecap_ros.training.bddx import Segment
-from drivecap_ros.training.made_up_evidence import reasons_by_kind
+from drivecap_ros.training.grounded.made_up_evidence import reasons_by_kind
 
 _NARRATIONS, _REASONINGS = 5, 3  # wordings of one meaning
 _RARE = 20  # of some 20,000 segments; a rarer wording is kept only if a plain meaning has no other

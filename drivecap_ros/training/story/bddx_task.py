@@ -19,8 +19,8 @@ from drivecap_ros.story.events import moments_of
 from drivecap_ros.story.phrases import Phrasebook, Saying
 from drivecap_ros.story.wording import COMMONSENSE, TASK
 from drivecap_ros.training.bddx import Segment, read_segments
-from drivecap_ros.training.examples import APPARENT, pick
-from drivecap_ros.training.made_up_evidence import evidence_for, reasons_by_kind
+from drivecap_ros.training.grounded.examples import APPARENT, pick
+from drivecap_ros.training.grounded.made_up_evidence import evidence_for, reasons_by_kind
 from drivecap_ros.training.story.bddx_drives import LONGEST, Donors, Video, measured_motion, split, states_of
 from drivecap_ros.training.story.bddx_phrases import phrasebook_of
 from drivecap_ros.training.story.episodes import Episode, Script

@@ -11,8 +11,8 @@ from drivecap_ros.perception.scene import Scene
 from drivecap_ros.sources.windows import windows
 from drivecap_ros.training import sightings
 from drivecap_ros.training.dataset import read_drive, read_drives
-from drivecap_ros.training.grounded_task import GroundedRecipe
-from drivecap_ros.training.seen_examples import SeenExamples
+from drivecap_ros.training.grounded.seen_examples import SeenExamples
+from drivecap_ros.training.grounded.task import GroundedRecipe
 
 RED = Evidence(Kind.RED_LIGHT, 0.75, trend=Trend.CHANGED)
 STANDING = [(0, -1)] * 7

@@ -23,8 +23,8 @@ from drivecap_ros.drive import kinematics
 from drivecap_ros.drive.types import Action, Kind, Motion
 from drivecap_ros.model.features import FORECAST_OFFSETS, Features, Floats, features
 from drivecap_ros.training.bddx import STEPS_PER_READING, Readings, Segment
-from drivecap_ros.training.made_up_evidence import evidence_for, reasons_by_kind
-from drivecap_ros.training.made_up_motion import Moment, moments
+from drivecap_ros.training.grounded.made_up_evidence import evidence_for, reasons_by_kind
+from drivecap_ros.training.grounded.made_up_motion import Moment, moments
 
 T = TypeVar("T")
 

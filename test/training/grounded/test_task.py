@@ -12,8 +12,8 @@ from drivecap_ros.model.checkpoint import Checkpoint
 from drivecap_ros.model.features import features
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.training.bddx import Readings, hold_out, read_segments
-from drivecap_ros.training.examples import Example
-from drivecap_ros.training.losses import Texts
+from drivecap_ros.training.grounded.examples import Example
+from drivecap_ros.training.grounded.losses import Texts
 from drivecap_ros.training.recipe import read_recipe
 
 SEGMENTS = [

@@ -25,7 +25,7 @@ from drivecap_ros.perception.scene import DEFAULT_DETECTOR, Perception, Scene
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.sources.windows import windows
 from drivecap_ros.training.dataset import Drive
-from drivecap_ros.training.made_up_motion import Moment
+from drivecap_ros.training.grounded.made_up_motion import Moment
 from drivecap_ros.training.sampling import MotionLog
 
 _log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.model.features import features
 from drivecap_ros.model.vocabulary import normalise
 from drivecap_ros.training.dataset import Drive
-from drivecap_ros.training.examples import (
+from drivecap_ros.training.grounded.examples import (
     VIDEO_ONLY,
     Example,
     forecast_of,
@@ -25,7 +25,7 @@ from drivecap_ros.training.examples import (
     made_up_windows,
     pick,
 )
-from drivecap_ros.training.sightings import Observer, Sightings
+from drivecap_ros.training.grounded.sightings import Observer, Sightings
 
 _MOMENTS_TRIED = 4
 

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from drivecap_ros.model.config import HIDDEN, SENTENCE_SLOTS
 from drivecap_ros.model.grounded import Grounded
 from drivecap_ros.model.vocabulary import Vocabulary
-from drivecap_ros.training.examples import Example
+from drivecap_ros.training.grounded.examples import Example
 
 _NO_TARGET = -100
 _NO_SLOT = 2 * SENTENCE_SLOTS - 1

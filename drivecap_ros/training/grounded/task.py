@@ -22,11 +22,11 @@ from drivecap_ros.model.vocabulary import Vocabulary
 from drivecap_ros.training.bddx import hold_out, read_segments
 from drivecap_ros.training.clips import CACHE_FOLDER
 from drivecap_ros.training.dataset import bags_in, read_drives
-from drivecap_ros.training.examples import Example, Examples
-from drivecap_ros.training.losses import Forecasts, Texts
+from drivecap_ros.training.grounded.examples import Example, Examples
+from drivecap_ros.training.grounded.losses import Forecasts, Texts
+from drivecap_ros.training.grounded.seen_examples import SeenExamples
+from drivecap_ros.training.grounded.sightings import Observer
 from drivecap_ros.training.recipe import Recipe, Share
-from drivecap_ros.training.seen_examples import SeenExamples
-from drivecap_ros.training.sightings import Observer
 from drivecap_ros.training.task import Task
 
 _log = logging.getLogger(__name__)
