@@ -9,8 +9,8 @@ from drivecap_ros.drive.types import Action, Evidence, Kind, Trend
 from drivecap_ros.model.features import features
 from drivecap_ros.perception.scene import Scene
 from drivecap_ros.sources.windows import windows
-from drivecap_ros.training import sightings
 from drivecap_ros.training.dataset import read_drive, read_drives
+from drivecap_ros.training.grounded import sightings
 from drivecap_ros.training.grounded.seen_examples import SeenExamples
 from drivecap_ros.training.grounded.task import GroundedRecipe
 
