@@ -30,7 +30,7 @@ class SentenceEncoder:
     Texts are packed end to end into rows of one length, so one graph serves them all with no padding.
     """
 
-    def __init__(self, name: str = DEFAULT_ENCODER, runtime: Runtime | None = None) -> None:
+    def __init__(self, name: str = DEFAULT_ENCODER) -> None:
         folder, stamps = locate_pretrained("sentence encoder", name, _FILES)
         self.identity = repr((_GRAPH_VERSION, str(folder), stamps))
         """Changes when the embeddings could."""
@@ -45,7 +45,7 @@ class SentenceEncoder:
             return PackedBert(folder)
 
         graph = Graph("sentences", self.identity, build, (np.zeros((3, _ROW), np.int64),))
-        self._run = (runtime or Runtime("openvino")).load(graph)
+        self._run = Runtime("openvino").load(graph)
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """(len(texts), width), each of unit length. A text that repeats is computed once."""

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from drivecap_ros.drive.pictures import shrink
 from hypothesis import given
 from hypothesis import strategies as st
 
 from drivecap_ros.drive.buffer import WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.kinematics import states
+from drivecap_ros.drive.pictures import shrink
 from drivecap_ros.drive.types import Action, MotionSample, RawFrame, WindowSpec
 
 SPEC = WindowSpec((-0.2, 0.0), 64, 5.0)

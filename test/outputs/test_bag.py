@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from drivecap_ros.outputs.destinations import check_outputs
 from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import Reader
@@ -17,6 +16,7 @@ from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.outputs.atomic import staged
 from drivecap_ros.outputs.bag import write_bag
 from drivecap_ros.outputs.bag_contents import BagContents
+from drivecap_ros.outputs.destinations import check_outputs
 from drivecap_ros.outputs.live_bag import LiveBag
 from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE, bag_types
 from drivecap_ros.outputs.video import OverlayVideo

@@ -2,11 +2,11 @@ import contextlib
 import math
 
 import pytest
-from drivecap_ros.outputs.destinations import check_outputs
 from hypothesis import given
 from hypothesis import strategies as st
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.outputs.destinations import check_outputs
 from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.sources.signals import read_signals
 

@@ -15,8 +15,9 @@ from drivecap_ros.model.config import AdaptConfig, ModelConfig
 from drivecap_ros.model.word_pieces import WordPieces
 from drivecap_ros.perception.scene import Scene
 from drivecap_ros.runtime.runtime import Runtime
-from drivecap_ros.training import converted_evaluation, sightings
+from drivecap_ros.training import converted_evaluation
 from drivecap_ros.training.clips import Clips
+from drivecap_ros.training.grounded import sightings
 from drivecap_ros.training.scores import paper
 
 DRIVING = "The car drives down the street.", "Because the light is green."
