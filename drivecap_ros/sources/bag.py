@@ -23,6 +23,7 @@ from drivecap_ros.sources.images import is_depth
 from drivecap_ros.sources.inputs import is_ros1
 from drivecap_ros.sources.messages import MotionConverter, motion_converter, stamp_of, to_frame
 from drivecap_ros.sources.topics import Topic, choose_bus, choose_camera, choose_motion
+from drivecap_ros.sources.turning import Turning
 
 _REORDER_SECONDS = 0.5  # messages are stored as they arrived, and an image takes longer than odometry
 _FRAMES_TO_TRY = 30
@@ -143,12 +144,12 @@ class Bag:
             yield from ((t, arrival_ns, msg.header) for _, t, arrival_ns, msg in self._timed(self.camera))
 
     def _as_stored(self) -> Iterator[RawFrame | MotionSample]:
-        converters = {topic: self._converter(topic) for topic in self.motion}
+        converters, turning = {topic: self._converter(topic) for topic in self.motion}, Turning()
         for topic, t, _, msg in self._timed(self.camera, *self.motion):
             if topic == self.camera:
                 yield to_frame(msg, topic.msgtype, t)
             elif (sample := converters[topic](msg, t)) != MotionSample(t):  # most CAN frames say nothing
-                yield sample
+                yield turning.measured(topic, sample)
 
     def _timed(self, *topics: Topic) -> Iterator[tuple[Topic, float, int, Any]]:
         """Messages with their time and the recorder's. A frame that is no newer than the last is left out."""

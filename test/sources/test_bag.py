@@ -93,6 +93,18 @@ def test_depth_and_commands_are_not_taken(make_bag, caplog):
     assert chosen(path, motion_topics=["cmd_vel"]) == ["/camera", "/cmd_vel"]
 
 
+def test_a_twists_unfilled_yaw_rate_does_not_hide_the_imus(make_bag):
+    turning = [("/imu", IMU, WALL + t, WALL + t, {"angular_velocity__z": 0.3}) for t in TIMES]
+    path = make_bag(camera() + motion("/wheels", "geometry_msgs/msg/TwistStamped") + turning)
+
+    def yaw_rates(*topics):
+        with open_recording(path, motion_topics=topics) as recording:
+            return {item.yaw_rate for item in recording if not isinstance(item, RawFrame) and item.t > 0}
+
+    assert yaw_rates("/wheels", "/imu") == {None, 0.3}
+    assert yaw_rates("/wheels") == {0.0}
+
+
 def test_bare_speed_is_paired_with_the_imu(make_bag):
     path = make_bag(camera() + motion("/speed", FLOAT) + motion("/imu", IMU))
     assert chosen(path) == ["/camera", "/speed", "/imu"]
