@@ -10,7 +10,7 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from drivecap_ros.nodes.run import use_our_transport
+from drivecap_ros.nodes.transport import use_our_transport
 
 SHARE = Path(get_package_share_directory("drivecap_ros"))
 CAR = "ego_vehicle"

@@ -14,7 +14,6 @@ from drivecap_ros.outputs.timeline import text_of, timeline_line
 ROOT = Path(__file__).resolve().parents[1]
 BAG = ROOT / "demo" / "drive"
 VIDEO = ROOT / "out" / "demo.mp4"
-CAPTIONS = "/drivecap/caption"
 RATE = 5.0
 LAST_CAPTION_SECONDS = 1.0
 
@@ -29,27 +28,21 @@ class Timeline(list[Caption]):
 
 
 def through_nodes(timeline: Timeline) -> None:
-    import rclpy
     from drivecap_ros.msg import DrivingCaption, WindowSpec
-    from rclpy.executors import SingleThreadedExecutor
+    from sensor_msgs.msg import CompressedImage
 
     from drivecap_ros.nodes.conversion import caption_from
-    from drivecap_ros.nodes.graph import LATCHED
-    from drivecap_ros.nodes.processes import isolate, running, stop
+    from drivecap_ros.nodes.graph import LATCHED, NAMESPACE
+    from drivecap_ros.nodes.processes import companion, isolate, running, stop
     from drivecap_ros.nodes.run import start_ros
 
     isolate()
     with ExitStack() as stack:
         start_ros(stack, [])
-        listener = rclpy.create_node("demo")
-        listener.create_subscription(
-            DrivingCaption, CAPTIONS, lambda msg: timeline.add(caption_from(msg)), 10
-        )
+        listener, executor = companion(stack, "demo", NAMESPACE)
+        listener.create_subscription(DrivingCaption, "caption", lambda m: timeline.add(caption_from(m)), 10)
         specs = []  # one comes when the model is ready
-        listener.create_subscription(WindowSpec, "/drivecap/window_spec", specs.append, LATCHED)
-        executor = SingleThreadedExecutor()
-        executor.add_node(listener)
-        stack.callback(executor.shutdown)
+        listener.create_subscription(WindowSpec, "window_spec", specs.append, LATCHED)
 
         def start(executable, **parameters):
             return stack.enter_context(running(executable, "--log-level", "warn", **parameters))
@@ -61,8 +54,10 @@ def through_nodes(timeline: Timeline) -> None:
                 executor.spin_once(timeout_sec=0.1)
 
         nodes = [start("overlay", video=str(VIDEO)), start("window", rate=RATE), start("inference")]
-        player = start("player", bag=str(BAG), subscribers=2)  # it waits for them, and they for the model
+        player = start("player", bag=str(BAG), subscribers=3)  # the window node, the overlay and we
         spin_until(lambda: specs or player.poll() is not None)
+        # Only now is the inference node sure to have found us, so that no caption goes unheard.
+        listener.create_subscription(CompressedImage, "image", lambda _: None, 1, raw=True)
         print(f"Playing {BAG.relative_to(ROOT)} through the window, inference and overlay nodes.\n")
         spin_until(lambda: player.poll() is not None)
         end = time.monotonic() + LAST_CAPTION_SECONDS

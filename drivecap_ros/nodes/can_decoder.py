@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.nodes.diagnostics import Diagnostics
 from drivecap_ros.nodes.graph import NAMESPACE
 from drivecap_ros.nodes.health import Health, Level, Meter
-from drivecap_ros.nodes.inputs import Input, Offer, clock_seconds
+from drivecap_ros.nodes.inputs import Input, clock_seconds
 from drivecap_ros.nodes.parameters import declare, declare_topic
 from drivecap_ros.sources.can import CAN_TYPES, CanDecoder, CanSignals
 from drivecap_ros.sources.messages import stamp_of
@@ -34,11 +33,8 @@ class CanDecoderNode(Node):
         self._decoder = CanDecoder(CanSignals(Path(dbc).expanduser(), speed, yaw_rate or None))
         self._speeds, self._yaw_rates = Meter(), Meter()
         self._publisher = self.create_publisher(TwistStamped, "odom", 100)
-        self._frames = Input(self, (topic,), CAN_TYPES, 500, lambda: True, self._connect)
-        self._diagnostics = Diagnostics(self, {"bus": self._health})
-
-    def _connect(self, _: Offer) -> Callable[[Any], None]:
-        return self._on_frame
+        self._frames = Input(self, (topic,), CAN_TYPES, 500, lambda: True, lambda _: self._on_frame)
+        Diagnostics(self, {"bus": self._health})
 
     def _on_frame(self, frame: Any) -> None:
         sample = self._decoder(frame, stamp_of(frame) or clock_seconds(self))

@@ -7,6 +7,7 @@ from array import array
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -34,10 +35,6 @@ from drivecap_ros.sources.images import decode_raw
 from drivecap_ros.sources.messages import stamp_of
 
 _BILLION = 10**9
-_RCLPY = Library(
-    lambda msgtype: getattr(import_module(f"{msgtype.split('/')[0]}.msg"), msgtype.split("/")[-1]),
-    partial(array, "f"),
-)
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,14 @@ class LiveWindow:
     source: str
     elapsed: float
     """Seconds since the source's first frame."""
+
+
+def message_class(msgtype: str) -> Any:
+    package, _, name = msgtype.split("/")
+    try:
+        return getattr(import_module(f"{package}.msg"), name)
+    except (ImportError, AttributeError):
+        raise DrivecapError(f"{msgtype} needs the package {package}: install and source it") from None
 
 
 def time_message(nanoseconds: int) -> Time:
@@ -109,8 +114,8 @@ def window_from(message: msg.Window) -> LiveWindow:
 
 
 def caption_message(caption: Caption, live: LiveWindow, model: str, inference_ns: int) -> msg.DrivingCaption:
-    timed = replace(caption, t=live.elapsed)
-    return caption_in(_RCLPY, timed, live.header, live.source, model, inference_ns)
+    library, timed = Library(message_class, partial(array, "f")), replace(caption, t=live.elapsed)
+    return caption_in(library, timed, live.header, live.source, model, inference_ns)
 
 
 def caption_from(message: msg.DrivingCaption) -> Caption:

@@ -30,10 +30,9 @@ class Diagnostics:
     def __init__(self, node: Node, parts: Mapping[str, Callable[[float], Health]]) -> None:
         self._node, self._parts = node, parts
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._started = self._ticked = time.monotonic()
-        self._late = False
+        self._started = time.monotonic()
         self._logged: dict[str, tuple[str, float]] = {}
-        steady_timer(node, _PERIOD_SECONDS, self._tick)
+        steady_timer(node, _PERIOD_SECONDS, self._report)
 
     @contextmanager
     def meanwhile(self) -> Iterator[None]:
@@ -42,7 +41,7 @@ class Diagnostics:
 
         def report() -> None:
             while not done.wait(_PERIOD_SECONDS):
-                self._report(time.monotonic())
+                self._report()
 
         thread = Thread(target=report)
         thread.start()
@@ -52,20 +51,12 @@ class Diagnostics:
             done.set()
             thread.join()
 
-    def _tick(self) -> None:
-        now = time.monotonic()
-        # After the executor was held up, inputs that look silent may only be unread.
-        self._late = not self._late and now - self._ticked > 2 * _PERIOD_SECONDS
-        self._ticked = now
-        if not self._late:
-            self._report(now)
-
-    def _report(self, now: float) -> None:
+    def _report(self) -> None:
         array = DiagnosticArray()
         array.header.stamp = self._node.get_clock().now().to_msg()
         name = self._node.get_fully_qualified_name().lstrip("/")
         for part, ask in self._parts.items():
-            health = ask(now)
+            health = ask(now := time.monotonic())
             array.status.append(
                 DiagnosticStatus(
                     level=bytes([health.level]),

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import RawFrame
-from drivecap_ros.nodes.conversion import time_message
+from drivecap_ros.nodes.conversion import message_class, time_message
 from drivecap_ros.nodes.health import SILENT_SECONDS, Health, Level, Meter, no_publisher
-from drivecap_ros.nodes.parameters import declare_topic
+from drivecap_ros.nodes.parameters import declare_camera
 from drivecap_ros.sources.messages import IMAGE_TYPES, stamp_of, to_frame
 
 _LOOK_SECONDS = 0.2
@@ -30,12 +30,14 @@ class Offer(NamedTuple):
         return f"{self.topic} ({self.msgtype}, {'reliable' if self.reliable else 'best effort'})"
 
 
-def message_class(msgtype: str) -> Any:
-    package, _, name = msgtype.split("/")
-    try:
-        return getattr(import_module(f"{package}.msg"), name)
-    except (ImportError, AttributeError):
-        raise DrivecapError(f"{msgtype} needs the package {package}: install and source it") from None
+def waiting(subscription: Subscription) -> Iterator[Any]:
+    """Takes the messages that the executor has not come to, at most a queue's worth."""
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, False)
+        if taken is None:
+            return
+        yield taken[0]
 
 
 def steady_timer(node: Node, seconds: float, callback: Callable[[], None]) -> Any:
@@ -75,6 +77,7 @@ class Input:
 
     def health(self, now: float) -> Health:
         """What it is doing, or why nothing comes."""
+        self.catch_up()  # after the executor was held up, an input that looks silent may only be unread
         offer = self._offer
         values = {"topic": offer.topic if offer else self._topics[0], "rate_hz": self.arrivals.rate(now)}
         if offer and self.arrivals.running(now):
@@ -100,13 +103,9 @@ class Input:
         The executor takes one message of each topic a turn, so on a busy machine a fast topic would fall
         seconds behind a slow one.
         """
-        subscription = self._subscription
-        for _ in range(self._depth if subscription else 0):
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, False)
-            if taken is None:
-                return
-            self._deliver(taken[0])
+        if self._subscription:
+            for msg in waiting(self._subscription):
+                self._deliver(msg)
 
     def _follow(self) -> None:
         try:
@@ -176,5 +175,4 @@ def camera_input(
 
         return on_message
 
-    topic = declare_topic(node, "image", "The forward camera: Image or CompressedImage.")
-    return Input(node, (topic, f"{topic}/compressed"), IMAGE_TYPES, 3, wanted, connect)
+    return Input(node, declare_camera(node), IMAGE_TYPES, 3, wanted, connect)

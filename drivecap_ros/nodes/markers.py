@@ -11,7 +11,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 import drivecap_ros.msg as msg
 from drivecap_ros.nodes.conversion import caption_from
 from drivecap_ros.nodes.graph import NAMESPACE, NEWEST
-from drivecap_ros.nodes.parameters import declare
+from drivecap_ros.nodes.parameters import declare, declare_max_age
 from drivecap_ros.outputs.path import predicted_path
 
 _TEXT_HEIGHT = 0.6
@@ -24,7 +24,7 @@ class MarkersNode(Node):
     def __init__(self) -> None:
         super().__init__("markers", namespace=NAMESPACE)
         self._frame = declare(self, "frame", "base_link", "A frame on the car, with x forward and z up.")
-        self._max_age = declare(self, "max_age", 3.0, "Seconds that a caption stays on.", between=(0.1, 600))
+        self._max_age = declare_max_age(self)
         self._publisher = self.create_publisher(MarkerArray, "markers", NEWEST)
         self.create_subscription(msg.DrivingCaption, "caption", self._on_caption, NEWEST)
 

@@ -16,7 +16,7 @@ from drivecap_ros.drive.types import Caption, RawFrame
 from drivecap_ros.nodes.conversion import caption_from, image_message
 from drivecap_ros.nodes.graph import NAMESPACE, NEWEST
 from drivecap_ros.nodes.inputs import camera_input
-from drivecap_ros.nodes.parameters import declare
+from drivecap_ros.nodes.parameters import declare, declare_max_age
 from drivecap_ros.nodes.worker import Worker
 from drivecap_ros.outputs.overlay import draw_overlay
 from drivecap_ros.sources.messages import stamp_of
@@ -28,7 +28,7 @@ class OverlayNode(Node):
     def __init__(self, stack: ExitStack) -> None:
         super().__init__("overlay", namespace=NAMESPACE)
         path = declare(self, "video", "", "An .mp4 file to write. It appears when the node stops.")
-        self._max_age = declare(self, "max_age", 3.0, "Seconds that a caption stays on.", between=(0.1, 600))
+        self._max_age = declare_max_age(self)
         self._video = None
         if path:
             from drivecap_ros.outputs.video import OverlayVideo
@@ -40,7 +40,7 @@ class OverlayNode(Node):
         self._publisher = self.create_publisher(Image, "overlay", NEWEST)
         self._worker = stack.enter_context(Worker(self, self._draw))
         self.create_subscription(msg.DrivingCaption, "caption", self._on_caption, NEWEST)
-        self._camera = camera_input(self, self._wanted, self._on_frame)
+        camera_input(self, self._wanted, self._on_frame)
 
     def _wanted(self) -> bool:
         return self._video is not None or self._publisher.get_subscription_count() > 0

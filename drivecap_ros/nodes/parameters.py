@@ -45,15 +45,29 @@ def declare(
     return value
 
 
+def declare_names(node: Node, name: str, default: str, description: str) -> list[str]:
+    """Any number of names, separated by commas."""
+    return declare(node, name, default, description).replace(",", " ").split()
+
+
 def declare_topic(node: Node, role: str, description: str, default: str = "") -> str:
     """The full name of an input, which can be remapped or set by the parameter `<role>_topic`."""
     return _resolved(node, role, declare(node, f"{role}_topic", default or role, description))
 
 
-def declare_topics(node: Node, role: str, description: str) -> list[str]:
-    """Likewise for any number of inputs, separated by commas."""
-    names = declare(node, f"{role}_topic", role, description).replace(",", " ").split()
-    return list(dict.fromkeys(_resolved(node, role, name) for name in names))
+def declare_camera(node: Node) -> tuple[str, str]:
+    """The topics on which the camera may be, the preferred one first."""
+    topic = declare_topic(node, "image", "The forward camera: Image or CompressedImage.")
+    return topic, f"{topic}/compressed"
+
+
+def declare_motion(node: Node) -> list[str]:
+    names = declare_names(node, "odom_topic", "odom", "The car's motion. Commas separate several topics.")
+    return list(dict.fromkeys(_resolved(node, "odom", name) for name in names))
+
+
+def declare_max_age(node: Node) -> float:
+    return declare(node, "max_age", 3.0, "Seconds that a caption stays on.", between=(0.1, 600))
 
 
 def _resolved(node: Node, role: str, name: str) -> str:

@@ -13,10 +13,10 @@ from rclpy.publisher import Publisher
 from rosgraph_msgs.msg import Clock
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.nodes.conversion import time_message
+from drivecap_ros.nodes.conversion import message_class, time_message
 from drivecap_ros.nodes.graph import NAMESPACE, NEWEST
-from drivecap_ros.nodes.inputs import message_class, steady_timer
-from drivecap_ros.nodes.parameters import declare
+from drivecap_ros.nodes.inputs import steady_timer
+from drivecap_ros.nodes.parameters import declare, declare_names
 from drivecap_ros.nodes.run import Finished
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.can import CAN_TYPES, CanSignals
@@ -37,7 +37,7 @@ class PlayerNode(Node):
         super().__init__("player", namespace=NAMESPACE)
         path = declare(self, "bag", "", "The bag to play.")
         camera = declare(self, "bag_image_topic", "", "The bag's camera, if it has several.")
-        motion = declare(self, "bag_motion_topic", "", "The bag's motion topics, separated by commas.")
+        motion = declare_names(self, "bag_motion_topic", "", "The bag's motion topics, separated by commas.")
         dbc = declare(self, "dbc", "", "A DBC file: the bag's CAN frames are then played on `can`.")
         speed = declare(self, "speed_signal", "", "With dbc: the speed, which the frames are checked for.")
         self._rate = declare(self, "rate", 1.0, "Speed of playback.", between=(0.01, 100))
@@ -45,15 +45,13 @@ class PlayerNode(Node):
         self._subscribers = declare(
             self, "subscribers", 1, "Camera subscribers to wait for.", between=(0, 100)
         )
-        self._nodes = set(_names(declare(self, "wait_for", "", "Names of nodes that must be subscribed.")))
+        self._nodes = set(declare_names(self, "wait_for", "", "Names of nodes that must be subscribed."))
         clock = declare(self, "clock", False, "Publish the bag's time on /clock.")
         if not path:
             raise DrivecapError("name the bag to play: --ros-args -p bag:=PATH")
 
         can = CanSignals(Path(dbc).expanduser(), speed, None) if dbc else None
-        self._bag = bag = stack.enter_context(
-            Bag(Path(path).expanduser(), camera or None, _names(motion), can)
-        )
+        self._bag = bag = stack.enter_context(Bag(Path(path).expanduser(), camera or None, motion, can))
         if len(bag.motion) > 1 and not motion:
             names = ",".join(topic.name for topic in bag.motion)
             self.get_logger().warning(
@@ -130,7 +128,3 @@ class PlayerNode(Node):
             self._clock_publisher.publish(
                 Clock(clock=time_message(max(nanoseconds + self._clock_lead_ns, 0)))
             )
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()

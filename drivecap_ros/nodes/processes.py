@@ -7,11 +7,14 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
+import rclpy
 from ament_index_python import get_package_prefix
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 
 _STOPPING_SECONDS = 30
 
@@ -28,6 +31,15 @@ def isolate() -> None:
     # Domains above 101 use ports that Linux hands out to anyone.
     free = [domain for domain in range(1, 102) if str(domain) != os.environ.get("ROS_DOMAIN_ID")]
     os.environ["ROS_DOMAIN_ID"] = str(free[os.getpid() % len(free)])
+
+
+def companion(stack: ExitStack, name: str, namespace: str) -> tuple[Node, SingleThreadedExecutor]:
+    """A node in this process to talk to the children, and its executor, until `stack` closes."""
+    node, executor = rclpy.create_node(name, namespace=namespace), SingleThreadedExecutor()
+    executor.add_node(node)
+    stack.callback(node.destroy_node)
+    stack.callback(executor.shutdown)
+    return node, executor
 
 
 @contextmanager

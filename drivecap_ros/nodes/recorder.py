@@ -14,11 +14,12 @@ from rclpy.node import Node
 from rclpy.serialization import serialize_message
 
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.nodes.conversion import message_class
 from drivecap_ros.nodes.diagnostics import Diagnostics
 from drivecap_ros.nodes.graph import NAMESPACE
 from drivecap_ros.nodes.health import Health, Level
-from drivecap_ros.nodes.inputs import Input, Offer, message_class, steady_timer
-from drivecap_ros.nodes.parameters import declare, declare_topic, declare_topics
+from drivecap_ros.nodes.inputs import Input, Offer, steady_timer
+from drivecap_ros.nodes.parameters import declare, declare_camera, declare_motion
 from drivecap_ros.outputs.live_bag import LiveBag
 from drivecap_ros.outputs.messages import CAPTION_TYPE, CONTROL_TYPE
 from drivecap_ros.sources.messages import IMAGE_TYPES, MOTION_TYPES
@@ -37,8 +38,7 @@ class RecorderNode(Node):
     def __init__(self, stack: ExitStack) -> None:
         super().__init__("recorder", namespace=NAMESPACE)
         path = declare(self, "record", "", "The bag folder to create. It must not exist.")
-        image = declare_topic(self, "image", "The forward camera: Image or CompressedImage.")
-        odom = declare_topics(self, "odom", "The car's motion. Commas separate several topics.")
+        camera, odom = declare_camera(self), declare_motion(self)
         if not path:
             raise DrivecapError("name the bag folder to create: --ros-args -p record:=PATH")
         self._bag = stack.enter_context(LiveBag(Path(path).expanduser()))
@@ -46,9 +46,7 @@ class RecorderNode(Node):
         for name, msgtype in _OUTPUTS.items():
             write = partial(self._write, self.resolve_topic_name(name), msgtype)
             self.create_subscription(message_class(msgtype), name, write, 100, raw=True)
-        self._camera = Input(
-            self, (image, f"{image}/compressed"), IMAGE_TYPES, 30, lambda: True, self._connect
-        )
+        self._camera = Input(self, camera, IMAGE_TYPES, 30, lambda: True, self._connect)
         for topic in odom:
             Input(self, (topic,), MOTION_TYPES, 200, lambda: True, self._connect)
         steady_timer(self, _SAVE_SECONDS, self._save)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import logging
-import os
 import signal
 import sys
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.nodes.ports import on_a_fresh_port
+from drivecap_ros.drive.errors import DrivecapError, one_line
+from drivecap_ros.nodes.transport import use_a_fresh_port, use_our_transport
 
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -30,7 +27,7 @@ def main(executable: str) -> int:
     log.setLevel(logging.INFO)
     try:
         with ExitStack() as stack:
-            _move_our_port(stack)
+            use_a_fresh_port(stack)
             start_ros(stack, sys.argv)
             _spin(_checked_nodes(executable, stack))
     except KeyboardInterrupt:
@@ -53,33 +50,8 @@ def start_ros(stack: ExitStack, argv: list[str]) -> None:
     try:
         rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # rclpy's own classes are private, and all derive from this
-        raise DrivecapError(f"ROS cannot start: {' '.join(str(error).split())}") from None
+        raise DrivecapError(f"ROS cannot start: {one_line(error)}") from None
     stack.callback(rclpy.try_shutdown)
-
-
-def use_our_transport() -> None:
-    """Give Fast DDS room for camera frames, unless the user has a profile of their own."""
-    for name in ("FASTRTPS", "FASTDDS"):
-        if f"{name}_DEFAULT_PROFILES_FILE" in os.environ or Path(f"DEFAULT_{name}_PROFILES.xml").exists():
-            return
-    name = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else "FASTDDS"
-    os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(_our_profile())
-
-
-def _our_profile() -> Path:
-    from ament_index_python import get_package_share_directory
-
-    return Path(get_package_share_directory("drivecap_ros"), "config", "fastdds.xml")
-
-
-def _move_our_port(stack: ExitStack) -> None:
-    """Wherever our profile is in use, also if a launch file or the user named it."""
-    use_our_transport()
-    for name in ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"):
-        if name in os.environ and Path(os.environ[name]).resolve() == _our_profile().resolve():
-            own = Path(stack.enter_context(TemporaryDirectory(prefix="drivecap-")), "fastdds.xml")
-            own.write_text(on_a_fresh_port(_our_profile().read_text()))
-            os.environ[name] = str(own)
 
 
 def _checked_nodes(executable: str, stack: ExitStack) -> list[Any]:

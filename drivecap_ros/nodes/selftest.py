@@ -12,15 +12,13 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 
 import numpy as np
-import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 import drivecap_ros.msg as msg
 from drivecap_ros.nodes.conversion import image_message
-from drivecap_ros.nodes.processes import isolate, running
+from drivecap_ros.nodes.processes import companion, isolate, running
 from drivecap_ros.nodes.run import start_ros
 
 _PATIENCE_SECONDS = 120
@@ -32,10 +30,7 @@ def main(parameters: dict[str, str]) -> None:
     namespace = f"/drivecap_doctor_{os.getpid()}"
     with ExitStack() as stack:
         start_ros(stack, [])
-        node = rclpy.create_node("doctor", namespace=namespace)
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        stack.callback(executor.shutdown)
+        node, executor = companion(stack, "doctor", namespace)
         captions: list[msg.DrivingCaption] = []
         node.create_subscription(msg.DrivingCaption, "caption", captions.append, 1)
         camera = node.create_publisher(Image, "image", 1)

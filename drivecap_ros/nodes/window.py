@@ -17,10 +17,11 @@ from drivecap_ros.nodes.diagnostics import Diagnostics
 from drivecap_ros.nodes.feed import Feed
 from drivecap_ros.nodes.graph import LATCHED, NAMESPACE, NEWEST
 from drivecap_ros.nodes.health import Health, Level, Meter
-from drivecap_ros.nodes.inputs import Input, Offer, camera_input, clock_seconds
+from drivecap_ros.nodes.inputs import Input, Offer, camera_input, clock_seconds, waiting
 from drivecap_ros.nodes.pairing import Pairing
-from drivecap_ros.nodes.parameters import declare, declare_topics
+from drivecap_ros.nodes.parameters import declare, declare_motion
 from drivecap_ros.sources.messages import MOTION_TYPES, motion_converter, stamp_of
+from drivecap_ros.sources.turning import Turning
 
 
 class WindowNode(Node):
@@ -37,7 +38,7 @@ class WindowNode(Node):
         slop = declare(
             self, "slop", 0.05, "Seconds between stamps that approximate pairs.", between=(1e-4, 2)
         )
-        self._topics = declare_topics(self, "odom", "The car's motion. Commas separate several topics.")
+        self._topics = declare_motion(self)
         self._pairing = None
         if sync == "approximate":
             if not self._topics:
@@ -46,17 +47,17 @@ class WindowNode(Node):
 
         self.deliver: Callable[[LiveWindow], None] | None = None
         """A consumer in this process, which gets windows without serialising."""
-        self._feed, self._heartbeats = Feed(rate), Meter()
+        self._feed, self._turning, self._heartbeats = Feed(rate), Turning(), Meter()
         self._publisher = self.create_publisher(msg.Window, "window", NEWEST)
         self.create_subscription(msg.WindowSpec, "window_spec", self._on_spec, LATCHED)
-        self.create_subscription(Empty, "heartbeat", self._on_heartbeat, NEWEST)
+        self._heartbeat = self.create_subscription(Empty, "heartbeat", self._on_heartbeat, NEWEST)
         self._camera = camera_input(self, self._has_spec, self._on_frame)
         self._motion = {
             topic: Input(self, (topic,), MOTION_TYPES, 100, self._has_spec, self._connect_motion)
             for topic in self._topics
         }
         parts = {"camera": self._camera_health, "motion": self._motion_health, "inference": self._peer_health}
-        self._diagnostics = Diagnostics(self, parts)
+        Diagnostics(self, parts)
 
     def _has_spec(self) -> bool:
         return self._feed.buffer is not None
@@ -73,6 +74,7 @@ class WindowNode(Node):
         def on_message(message: Any) -> None:
             now = time.monotonic()
             sample = convert(message, stamp_of(message) or self._feed.arrival_time(clock_seconds(self), now))
+            sample = self._turning.measured(offer, sample)
             self._feed.note_motion(offer.topic, sample, now)
             if self._pairing:
                 self._pairing.add(1 + self._topics.index(offer.topic), sample.t, sample)
@@ -114,7 +116,9 @@ class WindowNode(Node):
         return self._feed.motion_health(links, self._camera.arrivals, self._pairing is not None, now)
 
     def _peer_health(self, now: float) -> Health:
-        """A node that was killed cannot say so, and stays in the graph for many seconds."""
+        """A node that was killed cannot say so, and stays in the graph for seconds."""
+        for beat in waiting(self._heartbeat):
+            self._on_heartbeat(beat)
         if self._heartbeats.running(now):
             return Health(Level.OK, "the inference node is running")
         if self._heartbeats.count:

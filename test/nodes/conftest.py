@@ -18,17 +18,13 @@ class Graph:
     """A namespace of one test's own, with real nodes in other processes and one in this to talk to them."""
 
     def __init__(self, stack, folder, namespace):
-        import rclpy
         from diagnostic_msgs.msg import DiagnosticArray
-        from rclpy.executors import SingleThreadedExecutor
+
+        from drivecap_ros.nodes.processes import companion
 
         self._stack, self._folder = stack, folder
         self.namespace = namespace
-        self.node = rclpy.create_node("test", namespace=namespace)
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(self.node)
-        stack.callback(self.node.destroy_node)
-        stack.callback(self._executor.shutdown)
+        self.node, self._executor = companion(stack, "test", namespace)
         self._reports = self.listen(DiagnosticArray, "/diagnostics")
 
     def start(self, executable, *ros_args, **parameters):
@@ -120,3 +116,16 @@ def vehicle_messages(ros):
             name, _, folder = line.partition("=")
             patch.setenv(name, folder, prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(scope="module")
+def shared_rig(shared_graph):
+    from .rig import Rig
+
+    return Rig(shared_graph, "-r", "wheels:=odom", odom_topic="wheels, imu")
+
+
+@pytest.fixture
+def rig(shared_rig):
+    shared_rig.t += 100  # beyond all that the last test left behind
+    return shared_rig

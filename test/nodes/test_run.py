@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import pytest
 
 pytest.importorskip("rclpy")
@@ -8,8 +5,6 @@ pytest.importorskip("rclpy")
 from rcl_interfaces.srv import DescribeParameters
 
 from drivecap_ros.nodes.processes import stop
-
-PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 @pytest.mark.parametrize(
@@ -46,21 +41,3 @@ def test_parameters_describe_themselves_and_sigterm_is_clean(graph):
     assert [bool(d.description) and d.read_only for d in answer.descriptors] == [True] * 3
     process.terminate()
     assert stop(process) == 0
-
-
-@pytest.mark.parametrize("own", [None, *PROFILE_VARIABLES, "DEFAULT_FASTDDS_PROFILES.xml"])
-def test_our_transport_never_overrides_the_users(monkeypatch, tmp_path, own):
-    from drivecap_ros.nodes.run import use_our_transport
-
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in PROFILE_VARIABLES})
-    monkeypatch.chdir(tmp_path)
-    if own in PROFILE_VARIABLES:
-        os.environ[own] = "mine.xml"
-    elif own:
-        Path(own).touch()
-    use_our_transport()
-    profiles = [Path(os.environ[name]) for name in PROFILE_VARIABLES if name in os.environ]
-    if own is None:
-        assert ["<segment_size>33554432<" in profile.read_text() for profile in profiles] == [True]
-    else:
-        assert profiles == [Path("mine.xml")] * (own in PROFILE_VARIABLES)

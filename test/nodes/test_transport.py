@@ -4,7 +4,25 @@ from pathlib import Path
 
 import pytest
 
-from drivecap_ros.nodes.ports import fresh_offset
+from drivecap_ros.nodes.transport import fresh_offset, use_our_transport
+
+PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
+
+
+@pytest.mark.parametrize("own", [None, *PROFILE_VARIABLES, "DEFAULT_FASTDDS_PROFILES.xml"])
+def test_our_transport_never_overrides_the_users(ros, monkeypatch, tmp_path, own):
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k not in PROFILE_VARIABLES})
+    monkeypatch.chdir(tmp_path)
+    if own in PROFILE_VARIABLES:
+        os.environ[own] = "mine.xml"
+    elif own:
+        Path(own).touch()
+    use_our_transport()
+    profiles = [Path(os.environ[name]) for name in PROFILE_VARIABLES if name in os.environ]
+    if own is None:
+        assert ["<segment_size>33554432<" in profile.read_text() for profile in profiles] == [True]
+    else:
+        assert profiles == [Path("mine.xml")] * (own in PROFILE_VARIABLES)
 
 
 def test_an_offset_avoids_used_ports_and_stays_in_the_domain():
