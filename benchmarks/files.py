@@ -21,6 +21,7 @@ from tabulate import tabulate
 
 from drivecap_ros.captioning.captioner import Captioner
 from drivecap_ros.drive.types import MotionSample, RawFrame
+from drivecap_ros.model.downloads import bound_timeout
 from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.sources.windows import windows
 
@@ -65,6 +66,7 @@ def peer_milliseconds(clips):
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    bound_timeout()
     processor = AutoProcessor.from_pretrained(PEER, do_image_splitting=False)
     model = AutoModelForImageTextToText.from_pretrained(PEER, dtype=dtype)
     content = [*[{"type": "image"}] * 3, {"type": "text", "text": QUESTION}]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from drivecap_ros.drive.errors import DrivecapError, first_line
+from drivecap_ros.model.downloads import bound_timeout
 from drivecap_ros.model.vocabulary import SPECIAL, Vocabulary
 
 FILE_NAME = "vocab.txt"
@@ -65,6 +66,7 @@ def _plain(sentence: str) -> str:
 def _download(checkpoint: Path) -> Path:
     from huggingface_hub import hf_hub_download
 
+    bound_timeout()
     try:  # with a pinned revision, a cached file is used without asking the network
         return Path(hf_hub_download(_REPOSITORY, FILE_NAME, revision=_REVISION))
     except Exception as error:  # the hub's HTTP library, and so its errors, change between releases

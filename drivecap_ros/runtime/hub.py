@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drivecap_ros.drive.errors import DrivecapError, first_line
+from drivecap_ros.model.downloads import bound_timeout
 
 _PINNED = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -30,6 +31,7 @@ def locate_pretrained(role: str, name: str, files: Sequence[str]) -> tuple[Path,
 def _download(role: str, name: str, files: Sequence[str]) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    bound_timeout()
     repo, _, revision = name.partition("@")
     revision = revision or _PINNED.get(repo, "main")
     try:

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from drivecap_ros.drive.errors import DrivecapError, first_line
+from drivecap_ros.model.downloads import bound_timeout
 
 
 def load(kind: str, name: str, **options: Any) -> Any:
     """`kind` names the class in transformers that reads it."""
     import transformers
 
+    bound_timeout()
     try:
         return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
