@@ -27,7 +27,8 @@ def film(source, path):
 
     with open_recording(source, motion=False) as recording, av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "superfast", "bf": "0"})
-        stream.width, stream.height, stream.bit_rate = 720, 1280, 4_000_000
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = 720, 1280, 4_000_000
         stream.set_display_rotation(90)
         for frame in islice(cycle(recording), SECONDS * 30):
             image = cv2.rotate(cv2.resize(frame.load(), (1280, 720)), cv2.ROTATE_90_CLOCKWISE)

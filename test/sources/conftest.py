@@ -25,10 +25,11 @@ def make_video(tmp_path):
         path = tmp_path / name
         with av.open(str(path), "w", options={"movflags": "+faststart"} if index_first else {}) as container:
             stream = container.add_stream(codec, rate=30)
-            stream.width, stream.height, stream.pix_fmt = *size, pix_fmt
+            context = stream.codec_context
+            context.width, context.height, context.pix_fmt = *size, pix_fmt
             base = stream.codec_context.time_base = Fraction(1, 30 if times is None else 30_000)
             if codec == "libx264":
-                stream.options = {"x264-params": "b-adapt=0:bframes=3:keyint=25"}
+                context.options = {"x264-params": "b-adapt=0:bframes=3:keyint=25"}
             if setup:
                 setup(stream)
             for index, t in enumerate(np.arange(90) / 30 if times is None else times):

@@ -166,6 +166,7 @@ def test_frame_size_is_limited(make_video):
 
 def test_a_tag_that_is_not_utf_8_does_no_harm(make_video):
     path = make_video("v.mkv", [0, 0.1], setup=lambda stream: stream.metadata.update(title="Munchen"))
-    assert b"Munchen" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"Munchen" in content
     path.write_bytes(content.replace(b"Munchen", "München".encode("latin-1")))
     assert [frame.t for frame in Video(path).frames()] == pytest.approx([0, 0.1])

@@ -21,8 +21,8 @@ def write_video(path: Path, frames: Iterable[np.ndarray], size: tuple[int, int],
     with av.open(str(partial), "w", format="mp4") as container:
         options = {"crf": "21", "preset": "veryfast"}
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="bgr24")))
         container.mux(stream.encode())

@@ -24,7 +24,7 @@ class Download:
     def film(path, seconds=6, rate=10, rotated=False):
         with av.open(str(path), "w", options={"movflags": "+faststart"}) as container:
             stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast", "qp": "0"})
-            stream.width, stream.height = (64, 96) if rotated else (96, 64)
+            stream.codec_context.width, stream.codec_context.height = (64, 96) if rotated else (96, 64)
             if rotated:
                 stream.set_display_rotation(90)
             for number in range(round(seconds * rate)):
