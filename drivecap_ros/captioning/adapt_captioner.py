@@ -10,8 +10,9 @@ import numpy as np
 
 from drivecap_ros.captioning.clip_narrator import ClipNarrator
 from drivecap_ros.captioning.support import action_named
-from drivecap_ros.drive.buffer import STALE_SECONDS, centre_square
+from drivecap_ros.drive.buffer import STALE_SECONDS
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.pictures import centre_square
 from drivecap_ros.drive.types import Caption, Control, Motion, Window, WindowSpec
 from drivecap_ros.model.checkpoint import AdaptCheckpoint
 from drivecap_ros.model.config import AdaptConfig

@@ -12,7 +12,7 @@ import pytest
 from drivecap_ros import api
 from drivecap_ros.captioning.captioner import Captioner
 from drivecap_ros.cli.main import main
-from drivecap_ros.drive.buffer import centre_square
+from drivecap_ros.drive.pictures import centre_square
 from drivecap_ros.drive.types import Frame, Window
 from tools import synthetic_adapt as synthetic
 

@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from drivecap_ros.captioning.adapt_captioner import clip_spec, signals_at
-from drivecap_ros.drive.buffer import WindowBuffer, centre_square
+from drivecap_ros.drive.buffer import WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.pictures import centre_square
 from drivecap_ros.drive.types import MotionSample, RawFrame
 from drivecap_ros.model.config import AdaptConfig
 from drivecap_ros.model.swin import PatchEmbedding

@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.model.published import listed, unpickled
+from drivecap_ros.drive.errors import DrivecapError, listed
+from drivecap_ros.model.published import unpickled
 from drivecap_ros.model.swin import VideoSwin
 from drivecap_ros.runtime.hub import locate_pretrained
 
