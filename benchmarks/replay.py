@@ -15,12 +15,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import rclpy
 from drivecap_ros.msg import DrivingCaption
 from live import BAG
-from rclpy.executors import SingleThreadedExecutor
 
-from drivecap_ros.nodes.processes import isolate, running
+from drivecap_ros.nodes.processes import companion, isolate, running
 from drivecap_ros.nodes.run import start_ros
 
 LAST_CAPTION_SECONDS = 2
@@ -34,11 +32,7 @@ def from_command(bag):
 
 
 def from_nodes(bag, stack):
-    node = rclpy.create_node("benchmark")
-    stack.callback(node.destroy_node)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    stack.callback(executor.shutdown)
+    node, executor = companion(stack, "benchmark", "replay")
     captions = []
     node.create_subscription(DrivingCaption, "/replay/caption", captions.append, 10)
     arguments = "--log-level", "error", "-r", "__ns:=/replay"

@@ -21,18 +21,16 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from drivecap_ros.msg import DrivingCaption
 from live import CAMERA_HZ, HEIGHT, WIDTH, load_drive
 from nav_msgs.msg import Odometry
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from tabulate import tabulate
 
 from drivecap_ros.nodes.conversion import time_message
-from drivecap_ros.nodes.processes import isolate, running, stop
+from drivecap_ros.nodes.processes import companion, isolate, running, stop
 from drivecap_ros.nodes.run import start_ros
 from drivecap_ros.sources.bag import Bag
 
@@ -72,10 +70,8 @@ class Soak:
     def __init__(self, stack, folder):
         self.stack, self.folder = stack, folder
         self.drive = load_drive(LAP_SECONDS)
-        self.node = node = rclpy.create_node("soak", namespace="soak")
-        self.executor = SingleThreadedExecutor()
-        self.executor.add_node(node)
-        stack.callback(self.executor.shutdown)
+        self.node, self.executor = companion(stack, "soak", "soak")
+        node = self.node
         self.reliable = False
         self.camera = node.create_publisher(Image, "image", qos_profile_sensor_data)
         self.jpeg = node.create_publisher(CompressedImage, "jpeg", 10)

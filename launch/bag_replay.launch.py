@@ -12,8 +12,9 @@ from launch.actions import (
     Shutdown,
     TimerAction,
 )
+from launch.conditions import IfCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration, TextSubstitution
+from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -38,10 +39,13 @@ def generate_launch_description():
         PythonLaunchDescriptionSource(str(SHARE / "launch" / "drivecap.launch.py")),
         launch_arguments={"use_sim_time": "true"}.items(),
     )
-    return LaunchDescription([*arguments, OpaqueFunction(function=player), nodes])
+    # A fault between two starts would leave the first running, so this is checked first and started last.
+    player = []
+    check = OpaqueFunction(function=prepare, args=[player])
+    return LaunchDescription([*arguments, check, nodes, OpaqueFunction(function=lambda _: player)])
 
 
-def player(context):
+def prepare(context, player):
     given = context.launch_configurations
     records = given["record"].lower() not in ("", "false")
     more_motion = [f"odom_{n + 2}" for n in range(given["odom_topic"].count(","))]
@@ -55,18 +59,20 @@ def player(context):
     }
     parameters = {
         **{k: ParameterValue([TextSubstitution(text=v)], value_type=str) for k, v in texts.items() if v},
-        "rate": ParameterValue(LaunchConfiguration("rate"), value_type=float),
-        "loop": ParameterValue(LaunchConfiguration("loop"), value_type=bool),
+        "rate": float(given["rate"]),
+        "loop": IfCondition(given["loop"]).evaluate(context),
         "clock": True,
     }
-    return [
+    player.append(
         Node(
             package="drivecap_ros",
             executable="player",
             parameters=[parameters],
             output="screen",
             on_exit=after_playing,
-        ),
+        )
+    )
+    return [
         # From here on, these name the topics that the player publishes.
         SetLaunchConfiguration("image_topic", "image"),
         SetLaunchConfiguration("can_topic", "can"),

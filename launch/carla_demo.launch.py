@@ -7,7 +7,6 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from drivecap_ros.nodes.transport import use_our_transport
@@ -32,21 +31,25 @@ def generate_launch_description():
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()
     ]
-    autopilot = Node(
-        package="drivecap_ros",
-        executable="autopilot",
-        parameters=[LaunchConfiguration("params_file")],
-        output="screen",
-        condition=IfCondition(LaunchConfiguration("autopilot")),
-    )
-    start_bridge = OpaqueFunction(function=bridge, condition=IfCondition(LaunchConfiguration("bridge")))
-    return LaunchDescription(
-        [*arguments, start_bridge, include(SHARE / "launch" / "drivecap.launch.py"), autopilot]
-    )
+    nodes = include(SHARE / "launch" / "drivecap.launch.py")
+    # A fault between two starts would leave the first running, so these are checked first and started last.
+    others = []
+    check = OpaqueFunction(function=lambda context: others.extend([*bridge(context), *autopilot(context)]))
+    return LaunchDescription([*arguments, check, nodes, OpaqueFunction(function=lambda _: others)])
+
+
+def autopilot(context):
+    given = context.launch_configurations
+    if not IfCondition(given["autopilot"]).evaluate(context):
+        return []
+    parameters = [Path(given["params_file"]).expanduser()]
+    return [Node(package="drivecap_ros", executable="autopilot", parameters=parameters, output="screen")]
 
 
 def bridge(context):
     """`host`, `port`, `timeout` and `town` are the bridge's own arguments, and reach it by their names."""
+    if not IfCondition(context.launch_configurations["bridge"]).evaluate(context):
+        return []
     try:
         bridge_file, spawner_file = (
             Path(get_package_share_directory(package), f"{package}.launch.py")

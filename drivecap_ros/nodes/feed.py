@@ -104,7 +104,8 @@ class Feed:
                 blind = not self._windows.running(now)
                 level = Level.ERROR if blind else Level.WARN
                 faults.append(f"{'no usable frame' if blind else 'dropped a frame'}: {self._drops.cause}")
-            if arrivals.settled(now) and (rate := arrivals.rate(now)) < min(_ENOUGH_HZ, 0.7 * self._rate):
+            rate = arrivals.rate(arrivals.last)  # up to now, a camera that has just stopped would look slow
+            if arrivals.settled(arrivals.last) and rate < min(_ENOUGH_HZ, 0.7 * self._rate):
                 faults.append(f"only {rate:.1f} frames a second arrive; large frames may be getting lost")
             elif self._frames.last - self._was_due > SILENT_SECONDS:
                 faults.append("the stamps advance too slowly for a window to fall due")

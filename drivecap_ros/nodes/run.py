@@ -11,17 +11,21 @@ from typing import Any
 from drivecap_ros.drive.errors import DrivecapError, one_line
 from drivecap_ros.nodes.transport import use_a_fresh_port, use_our_transport
 
-_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
-
 
 class Finished(Exception):
     """Raised in a callback by a node whose work is done."""
 
 
 def main(executable: str) -> int:
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
     # Until the nodes spin there is nothing to finish, so a signal interrupts at once, even a download.
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
+    _on_stop(interrupt)
     log = logging.getLogger("drivecap_ros")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -29,15 +33,18 @@ def main(executable: str) -> int:
         with ExitStack() as stack:
             use_a_fresh_port(stack)
             start_ros(stack, sys.argv)
-            _spin(_checked_nodes(executable, stack))
-    except KeyboardInterrupt:
-        pass
-    except DrivecapError as error:
+            nodes = _checked_nodes(executable, stack)
+            if not interrupted:
+                _spin(nodes)
+    except (KeyboardInterrupt, Exception) as error:
+        if interrupted:  # a C extension that is being imported makes an ImportError of it
+            return 0
+        if not isinstance(error, DrivecapError):
+            raise
         print(f"{executable}: {error}", file=sys.stderr)
         return 1
     finally:
-        for number in _STOP_SIGNALS:  # a terminal and `ros2 launch` each send one
-            signal.signal(number, signal.SIG_IGN)
+        _on_stop(signal.SIG_IGN)  # a terminal and `ros2 launch` each send one
     return 0
 
 
@@ -52,6 +59,11 @@ def start_ros(stack: ExitStack, argv: list[str]) -> None:
     except RuntimeError as error:  # rclpy's own classes are private, and all derive from this
         raise DrivecapError(f"ROS cannot start: {one_line(error)}") from None
     stack.callback(rclpy.try_shutdown)
+
+
+def _on_stop(handler: Any) -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, handler)
 
 
 def _checked_nodes(executable: str, stack: ExitStack) -> list[Any]:
@@ -115,8 +127,7 @@ def _spin(nodes: list[Any]) -> None:
 
     # From here on a signal lets the callback in hand end, and a repeated one cannot cut the closing short.
     received: list[int] = []
-    for number in _STOP_SIGNALS:
-        signal.signal(number, lambda number, _: received.append(number))
+    _on_stop(lambda number, _: received.append(number))
     executor = SingleThreadedExecutor()
     for node in nodes:
         executor.add_node(node)

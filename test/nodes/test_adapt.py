@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from drivecap_ros.captioning.captioner import Captioner
-from drivecap_ros.drive.buffer import centre_square
+from drivecap_ros.drive.pictures import centre_square
 from drivecap_ros.drive.types import Frame, Window
 from drivecap_ros.model.adapt import Adapt
 from drivecap_ros.model.checkpoint import AdaptCheckpoint

@@ -40,6 +40,14 @@ def test_sound_input_is_paced_and_healthy():
     assert feed.motion_health({"/odom": LINK}, camera, False, 4).level is Level.OK
 
 
+def test_a_camera_that_has_just_stopped_is_not_blamed_on_lost_frames():
+    feed, camera = Feed(5.0), Meter()
+    for k in range(41):
+        camera.tick(k / 10)
+    assert camera.rate(6.4) < 3
+    assert feed.camera_health(LINK, camera, False, 6.4).level is Level.OK
+
+
 def test_a_frozen_stamp_is_the_reason_for_silence():
     feed, camera, windows = fed(lambda _: 7.0)
     health = feed.camera_health(LINK, camera, False, 4)

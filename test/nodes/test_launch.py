@@ -195,11 +195,16 @@ def test_a_live_vehicle_outlasts_a_killed_node_and_ends_on_ctrl_c(graph, tmp_pat
         ("drivecap", {"params_file": "absent.yaml"}, "there is no file absent.yaml"),
         ("drivecap", {"dbc": "absent.dbc", "speed_signal": "Speed"}, "absent.dbc"),
         ("bag_replay", {"bag": "absent"}, "absent: no such file"),
+        ("bag_replay", {"bag": "absent", "rviz": "maybe"}, "rviz must be true or false"),
+        ("bag_replay", {"bag": "absent", "rate": "fast"}, "'fast'"),
+        ("carla_demo", {"bridge": "false", "rviz": "false", "autopilot": "maybe"}, "'maybe'"),
     ],
 )
 def test_a_fault_ends_the_launch_with_its_cause(graph, tmp_path, name, arguments, cause):
     with launched(tmp_path, name, **arguments) as process:
         assert ended(graph, process) == 1
+        with pytest.raises(ProcessLookupError):  # no node is left behind
+            os.killpg(process.pid, 0)
     assert cause in graph.log
 
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 pytest.importorskip("rclpy")
@@ -26,6 +29,26 @@ def test_a_bad_parameter_ends_with_its_cause(graph, executable, parameters, caus
     graph.wait(lambda: process.poll() is not None)
     assert process.returncode == 1
     assert cause in graph.log.splitlines()[-1]
+
+
+INTERRUPTED_IMPORT = """
+import signal
+from drivecap_ros.nodes import run
+
+def import_an_extension(*_):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt as error:
+        raise ImportError("initialization failed") from error
+
+run._nodes = import_an_extension
+raise SystemExit(run.main("story"))
+"""
+
+
+def test_ctrl_c_is_clean_even_if_a_library_makes_another_error_of_it(ros):
+    ended = subprocess.run([sys.executable, "-c", INTERRUPTED_IMPORT], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_parameters_describe_themselves_and_sigterm_is_clean(graph):
