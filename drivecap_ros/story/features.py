@@ -84,7 +84,7 @@ class FrameEncoder:
 
     @cached_property
     def _model(self) -> Any:
-        model = pretrained.load("AutoModel", self._name, dtype="float32")
+        model = pretrained.load_model("AutoModel", self._name)
         if not (hasattr(model, "get_image_features") and hasattr(model, "get_text_features")):
             raise DrivecapError(f"{self._name} is no CLIP-style model: it must embed both images and text")
         return model.requires_grad_(False).to(pretrained.device())

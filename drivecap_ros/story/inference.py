@@ -48,7 +48,7 @@ class _Generator:
     def __init__(self, kind: str, name: str, **tokenizer_options: str) -> None:
         self.tokenizer = pretrained.load("AutoTokenizer", name, **tokenizer_options)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self.model = pretrained.load(kind, name, dtype="float32").to(pretrained.device())
+        self.model = pretrained.load_model(kind, name).to(pretrained.device())
 
     def __call__(self, prompts: Sequence[str], tokens: int, **options: Any) -> list[str]:
         """At most `tokens` more for each prompt. Neighbours share a batch, so sort them by length."""

@@ -26,12 +26,12 @@ class LlmDecoder(nn.Module):
         if (its.model_type == "blip-2") != bool(config.blip2):
             raise DrivecapError(f"{name} is a {its.model_type} model; BLIP-2, and only it, goes under blip2")
         if config.blip2:
-            blip2 = pretrained.load("Blip2ForConditionalGeneration", name, dtype="float32")
+            blip2 = pretrained.load_model("Blip2ForConditionalGeneration", name)
             language_model, self.qformer = blip2.language_model, blip2.qformer
             self.queries, self.to_language = blip2.query_tokens, blip2.language_projection
         else:
             kind = "AutoModelForSeq2SeqLM" if its.is_encoder_decoder else "AutoModelForCausalLM"
-            language_model, self.qformer = pretrained.load(kind, name, dtype="float32"), _new_qformer(config)
+            language_model, self.qformer = pretrained.load_model(kind, name), _new_qformer(config)
             self.queries = nn.Parameter(torch.randn(1, config.queries, config.width))
             self.to_language = nn.Linear(config.width, language_model.get_input_embeddings().embedding_dim)
         self.to_qformer = nn.Linear(config.width, self.qformer.config.encoder_hidden_size)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError, first_line
+from safetensors import SafetensorError
+
+from drivecap_ros.drive.errors import DrivecapError, first_line, listed
 from drivecap_ros.model.downloads import bound_timeout
 
 
@@ -14,10 +16,26 @@ def load(kind: str, name: str, **options: Any) -> Any:
     import transformers
 
     bound_timeout()
+    transformers.logging.set_verbosity_error()  # `load_model` checks the one warning that matters
     try:
         return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False, **options)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise DrivecapError(f"cannot load {name}: {first_line(error)}") from error
+
+
+def load_model(kind: str, name: str) -> Any:
+    """In float32. Weights that the files lack would be left random, so that is refused."""
+    import transformers
+    from huggingface_hub import utils as hub
+
+    shows_downloads = not hub.are_progress_bars_disabled()
+    transformers.logging.disable_progress_bar()  # the bar for reading weights, and with it the hub's
+    if shows_downloads:
+        hub.enable_progress_bars()
+    model, report = load(kind, name, dtype="float32", output_loading_info=True)
+    if missing := report["missing_keys"]:
+        raise DrivecapError(f"cannot load {name}: it has no weights for {listed(sorted(missing))}")
+    return model
 
 
 def device() -> str:

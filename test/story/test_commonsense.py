@@ -1,5 +1,8 @@
+import shutil
+
 import numpy as np
 import pytest
+from safetensors.torch import load_file, save_file
 
 from drivecap_ros.captioning.embedding import SentenceEncoder
 from drivecap_ros.drive.errors import DrivecapError
@@ -69,3 +72,21 @@ def test_faults_are_named(own_cache, tmp_path):
     (own_cache / "test.sqlite").write_text("not a database, by any means")
     with pytest.raises(DrivecapError, match="delete it"):
         remembered("test", "a", ["x"], list)
+
+
+def test_a_model_loads_quietly_but_never_with_random_weights(tiny, tmp_path, capfd):
+    folder = shutil.copytree(tiny("opt"), tmp_path / "model")
+    path = folder / "model.safetensors"
+    weights = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    save_file(weights | {"unused": weights["model.decoder.layers.0.fc1.bias"].clone()}, path)
+    capfd.readouterr()
+    Completer(str(folder))
+    assert capfd.readouterr().err == ""
+
+    del weights["model.decoder.layers.0.fc1.bias"]
+    save_file(weights, path)
+    with pytest.raises(DrivecapError, match=r"no weights for .*fc1\.bias"):
+        Completer(str(folder))
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(DrivecapError, match="cannot load"):
+        Completer(str(folder))
