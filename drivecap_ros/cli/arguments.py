@@ -79,8 +79,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--detector", metavar="NAME", help="a Hugging Face object detector (default: facebook/detr-resnet-50)"
     )
-    add("--backend", default="auto", choices=("auto", "torch", "openvino", "tensorrt"))
-    add("--precision", default="auto", choices=("auto", "fp32", "bf16", "fp16", "int8"))
+    backends, precisions = ("auto", "torch", "openvino", "tensorrt"), ("auto", "fp32", "bf16", "fp16", "int8")
+    add("--backend", default="auto", choices=backends, help="what runs it (default: the fastest one here)")
+    add("--precision", default="auto", choices=precisions, help="its numbers (default: by the hardware)")
 
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -18,10 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         help="what `drivecap convert` wrote, drives with labels.json, BDD-X's segments.jsonl folder, "
-        "or signal logs (.csv)",
+        "signal logs (.csv), or a story model's data",
     )
     parser.add_argument("--split", choices=("train", "val", "test"), help="what to score (default: test)")
-    parser.add_argument("--rate", type=float, default=2.0, help="captions a second of each drive")
+    parser.add_argument(
+        "--rate", type=float, default=2.0, metavar="HZ", help="captions a second (default: 2)"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON line for each table")
     add = parser.add_argument_group("converted data").add_argument
     add("--detect", action="store_true", help="check an adapt model's reasons against the detector (slow)")

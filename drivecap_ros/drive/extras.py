@@ -17,6 +17,7 @@ EXTRAS = {
     "pycocoevalcap": "train",
     "pydantic": "train",
     "ray": "ray",
+    "ruamel": "train",
     "tensorboard": "train",
     "tensorrt": "tensorrt",
 }

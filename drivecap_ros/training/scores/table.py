@@ -18,8 +18,8 @@ class Table:
     """Row name, then column name. None is a score with nothing to count."""
 
     def __str__(self) -> str:
-        rows = [  # rounded, because a BLEU of nothing is about 1e-10
-            {"": name, **{column: score and round(score, 7) for column, score in cells.items()}}
+        rows = [  # rounded, because a BLEU of nothing is about 1e-10, or 1e-6 with some words right
+            {"": name, **{column: score and round(score, 4) for column, score in cells.items()}}
             for name, cells in self.rows.items()
         ]
         return f"{self.title}\n{tabulate(rows, 'keys', floatfmt='.4g', missingval='-')}"
