@@ -87,11 +87,11 @@ def read_recipe(path: Path, **overrides: Any) -> Recipe:
         raise DrivecapError(f"{path}: kind must be one of {', '.join(_KINDS)}, not {name!r}")
     module, _, attribute = _KINDS[name].rpartition(".")
     kind: type[Recipe] = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
-    # A group of settings that is given in part keeps this kind's defaults for the rest.
     defaults: dict[str, Any] = {name: field.default for name, field in kind.model_fields.items()}
     groups = {name: asdict(group) for name, group in defaults.items() if is_dataclass(type(group))}
+    values |= {name: _filled(group, values.get(name)) for name, group in groups.items()}
     try:
-        return kind.model_validate(_merged(groups, values))
+        return kind.model_validate(values)
     except ValidationError as error:
         raise DrivecapError(f"{path}: {'; '.join(map(_explained, error.errors()))}") from error
 
@@ -118,6 +118,13 @@ def _merged(base: Any, top: Any) -> Any:
         return None if top in _NOTHING else top
     base = base if isinstance(base, dict) else {}
     return base | {name: _merged(base.get(name), value) for name, value in top.items()}
+
+
+def _filled(default: Any, given: Any) -> Any:
+    """What a group of settings leaves out, or unsets, keeps its default."""
+    if isinstance(default, dict) and isinstance(given, dict):
+        return default | {name: _filled(default.get(name), value) for name, value in given.items()}
+    return default if given is None else given
 
 
 def _explained(fault: Any) -> str:

@@ -39,6 +39,15 @@ def test_a_variant_changes_only_what_it_names(tmp_path):
     assert (recipe.model.signals, recipe.model.heads.inner, recipe.model.heads.width) == (("speed",), 8, 768)
 
 
+def test_null_gives_a_group_or_its_key_the_default(tmp_path):
+    base = f"base: {CONFIG}/alfred_small.yaml\n"
+    sources = read(tmp_path, base + "commonsense: {instructed: null, comet: mine}").commonsense
+    assert (sources.explicit, sources.implicit) == ("mine", "EleutherAI/gpt-neo-125m")
+    bare = read(tmp_path, base + "commonsense: null\nmodel: {width: null}")
+    assert (bare.commonsense.explicit, bare.commonsense.implicit) == ("", "")
+    assert (bare.model.width, bare.model.layers) == (512, 1)
+
+
 def test_the_rate_rises_for_a_tenth_and_then_falls():
     rates = [read_recipe(CONFIG / "adapt.yaml").rate(step, 20) for step in (0, 1, 2, 19)]
     assert rates == pytest.approx([0.5, 1, 18 / 19, 1 / 19])
