@@ -28,7 +28,7 @@ class GroundedCaptioner:
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime, detector: str | None, batch: int) -> None:
         self._perception = Perception(runtime, detector or DEFAULT_DETECTOR, batch)
-        self._narrator = Narrator(checkpoint, runtime)
+        self._narrator, self._batch = Narrator(checkpoint, runtime), batch
         self.reset()
 
     def reset(self) -> None:
@@ -37,7 +37,8 @@ class GroundedCaptioner:
         self._last_t: float | None = None
 
     def prepare(self, windows: Sequence[Window]) -> Sequence[Window]:
-        return self._perception.detect(windows)
+        """Without batches nothing is gained by detecting ahead, and many windows turn out not to need it."""
+        return self._perception.detect(windows) if self._batch > 1 else windows
 
     def caption(self, window: Window) -> Caption:
         situation = self._observe(window)

@@ -43,6 +43,10 @@ class Lights:
         self._shown: Kind | None = None
         self._shown_at = self._changed_at = self._reached_at = -math.inf
 
+    @property
+    def settled(self) -> bool:
+        return all(latch.settled for latch in self._latches.values())
+
     def update(self, t: float, image: Image, detections: Sequence[Detection], ego: Ego) -> Evidence | None:
         """`detections` must be empty for an image without colour."""
         if ego.action is not Action.STOPPED:
@@ -157,6 +161,10 @@ class StopSigns:
         self._latch = Latch()
         self._passed: tuple[float, Evidence] | None = None
         self._stood = False
+
+    @property
+    def settled(self) -> bool:
+        return self._latch.settled
 
     def update(
         self, t: float, image: Image | None, detections: Sequence[Detection], ego: Ego

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
-_GRAPH_VERSION = 2  # raise it when detector_module.py or calibration.py changes what is computed
+_GRAPH_VERSION = 3  # raise it when detector_module.py or calibration.py changes what is computed
 
 WIDTH, HEIGHT = 480, 224
 """What two cores can afford. One shape serves every camera, so the detector compiles once."""
@@ -69,10 +69,10 @@ class Detector:
 
             return DetectorModule(folder, [thing.value for thing in Thing])
 
-        # The transformer is no faster in int8, and less accurate.
+        # Attention is no faster in int8, and less accurate.
         int8 = Int8(
             lambda: [(np.stack([image] * batch),) for image in calibration_images(WIDTH, HEIGHT)],
-            keep_float=(r"^(?!.*backbone).*",),
+            keep_float=(r"^(?!.*(backbone|pointwise)).*",),
         )
         self._shape = batch, HEIGHT, WIDTH, 3
         example = np.zeros(self._shape, np.uint8)
@@ -87,14 +87,14 @@ class Detector:
         if not images:
             return []
         pixels = np.zeros(self._shape, np.uint8)
-        flips = [_is_brighter_on_the_right(image) for image in images]
+        flips = [is_brighter_on_the_right(image) for image in images]
         for row, image in enumerate(images):
             pixels[row] = _fitted(image, flips[row])
         scores, boxes = (np.split(output, len(pixels)) for output in self._run(pixels))
         return list(map(_detections, images, flips, scores, boxes))
 
 
-def _is_brighter_on_the_right(image: Image) -> bool:
+def is_brighter_on_the_right(image: Image) -> bool:
     """The network sees other things in a mirror image, so it always gets the brighter side on the left."""
     rows, half = image[::8], image.shape[1] // 2
     return bool(rows[:, -half:].sum() > rows[:, :half].sum())

@@ -6,12 +6,13 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 
 _MARGIN, _LIFT = 1 / 7, 0.1 / 7  # shares of the input's height
 
@@ -25,8 +26,7 @@ class DetectorModule(torch.nn.Module):
             self.model = _load(folder)
             settings = json.loads((folder / "preprocessor_config.json").read_bytes())
         except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise DrivecapError(f"cannot load {folder} as an object detector: {cause}") from error
+            raise DrivecapError(f"cannot load {folder} as an object detector: {first_line(error)}") from error
         normalise = settings.get("do_normalize", True)
         mean = settings.get("image_mean", [0.485, 0.456, 0.406]) if normalise else 0.0
         std = settings.get("image_std", [0.229, 0.224, 0.225]) if normalise else 1.0
@@ -42,7 +42,9 @@ class DetectorModule(torch.nn.Module):
             if not any(needed in group for group in known):
                 raise DrivecapError(f"the detector in {folder} has no label for '{needed}'")
         self.margin = 0.0
-        for module in self.model.modules():
+        for module in list(self.model.modules()):
+            if type(getattr(module, "mlp", None)).__name__ == "DetrMLP":
+                module.mlp = _FeedForward(module.mlp)
             if type(module).__name__ == "DetrSinePositionEmbedding":
                 self.margin = _MARGIN
                 module.register_forward_hook(lambda _, __, positions: _band_positions(positions))
@@ -58,6 +60,24 @@ class DetectorModule(torch.nn.Module):
         if logits.shape[-1] > len(self.members):  # DETR has a last class for "no object"
             return logits.softmax(-1)[:, :-1] @ self.members, boxes
         return (logits.sigmoid()[:, :, None] * self.members).amax(1), boxes
+
+
+class _FeedForward(torch.nn.Module):
+    """DETR's feed-forward block as 1x1 convolutions. With AVX2, only those run faster in int8."""
+
+    def __init__(self, mlp: Any) -> None:
+        super().__init__()
+        self.pointwise = torch.nn.Sequential(_pointwise(mlp.fc1), mlp.activation_fn, _pointwise(mlp.fc2))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """(n, tokens, channels), in and out."""
+        return self.pointwise(tokens[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+
+
+def _pointwise(linear: torch.nn.Linear) -> torch.nn.Conv2d:
+    convolution = torch.nn.Conv2d(linear.in_features, linear.out_features, 1)
+    convolution.load_state_dict({"weight": linear.weight[:, :, None, None], "bias": linear.bias})
+    return convolution
 
 
 def _band_positions(positions: torch.Tensor) -> torch.Tensor:

@@ -57,9 +57,7 @@ class Flow:
             points = points[~((points > low) & (points < high)).all(1)]
         if not len(points):
             return cls(points, points, now.t - before.t, 0)
-        earlier, found = _follow(now.pixels, before.pixels, points)
-        back, returned = _follow(before.pixels, now.pixels, earlier)
-        kept = found & returned & (np.hypot(*(back - points).T) < 0.7)
+        earlier, kept = follow_both_ways(now.pixels, before.pixels, points)
         return cls(
             (points[kept] + 0.5) / _WIDTH, (points - earlier)[kept] / _WIDTH, now.t - before.t, len(points)
         )
@@ -153,6 +151,15 @@ def _corners(pixels: np.ndarray) -> np.ndarray:
     y, x = np.divmod(cells.argmax(1), _CELL)
     points = np.stack([cell_x * _CELL + x, cell_y * _CELL + y], 1).astype(np.float32)
     return np.asarray(points[cells.max(1) > 4e-4])
+
+
+def follow_both_ways(
+    source: np.ndarray, target: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the points are in `target`, and which of them lead back to where they were."""
+    moved, found = _follow(source, target, points)
+    back, returned = _follow(target, source, moved)
+    return moved, found & returned & (np.hypot(*(back - points).T) < 0.7)
 
 
 def _follow(source: np.ndarray, target: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,6 +27,11 @@ class Latch:
         """Seconds from the first to the last sighting of what it holds."""
         return self._last - self._first if self.value else 0.0
 
+    @property
+    def settled(self) -> bool:
+        """It is neither waiting to confirm what it saw, nor holding what it no longer sees."""
+        return self._last == self._updated if self.value else self._last + self._hold <= self._updated
+
     def update(self, t: float, seen: Evidence | None, expected: bool = False) -> Evidence | None:
         # With no recent look to compare against, as in the first window, one sighting has to do.
         unwatched, lapsed = t - self._updated > self._hold, t - self._last > self._hold

@@ -35,6 +35,7 @@ class RoadUsers:
         self._queue = Latch(confirm=1.5, hold=2.0)
         self._obstacle = Latch()
         self._close: Track | None = None
+        self._watching = False
 
     @property
     def blocked(self) -> bool:
@@ -42,6 +43,12 @@ class RoadUsers:
         return bool(self._obstacle.value or self._close) or any(
             latch.value for latch in self._latches.values()
         )
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing is coming or going, and nobody needs watching."""
+        latches = *self._latches.values(), self._queue, self._obstacle
+        return not self._watching and all(latch.settled for latch in latches)
 
     def update(self, t: float, detections: Sequence[Detection], ego: Ego) -> list[Evidence]:
         vehicles = [d for d in detections if d.thing is Thing.VEHICLE and d.score > 0.7]
@@ -54,6 +61,7 @@ class RoadUsers:
             is_person = track.last.detection.thing is Thing.PERSON
             if kind := _judge_person(track, wheels, ego) if is_person else _judge_vehicle(track, ego):
                 candidates[kind].append(track)
+        self._watching = any(_needs_watching(track, ego) for track in tracks)
         obstacle = next((track for track in tracks if _obstructs(track, ego)), None)
         self._obstacle.update(t, _evidence(Kind.LEAD_VEHICLE, obstacle))
         nearest = {
@@ -81,6 +89,15 @@ def _evidence(kind: Kind, track: Track | None) -> Evidence | None:
 
 def _off_path(track: Track, ego: Ego) -> float:
     return track.last.right - ego.path(track.last.distance)
+
+
+def _needs_watching(track: Track, ego: Ego) -> bool:
+    """A person may step into our way. A vehicle there may be parked, which only fresh boxes can tell."""
+    if track.last.distance > _reach(ego, held=True):
+        return False
+    if track.last.detection.thing is Thing.PERSON:
+        return abs(_off_path(track, ego)) < _CROSSING
+    return abs(_off_path(track, ego)) < _LANE[1] and not (track.drives or ego.action is Action.STOPPED)
 
 
 def _reach(ego: Ego, held: bool) -> float:

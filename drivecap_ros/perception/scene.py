@@ -12,13 +12,13 @@ from drivecap_ros.drive.kinematics import TURN_RATE
 from drivecap_ros.drive.types import Action, Evidence, Image, Kind, Window
 from drivecap_ros.perception.controls import Lights, StopSigns
 from drivecap_ros.perception.detector import DEFAULT_DETECTOR, Detection, Detector, Thing
-from drivecap_ros.perception.ego import EgoEstimator
+from drivecap_ros.perception.ego import Ego, EgoEstimator
+from drivecap_ros.perception.following import View
 from drivecap_ros.perception.latch import Latch
 from drivecap_ros.perception.lights import LightReader
+from drivecap_ros.perception.lookout import Lookout, Outlook
 from drivecap_ros.perception.road_users import RoadUsers, is_own_car
 from drivecap_ros.runtime.runtime import Runtime
-
-__all__ = ["DEFAULT_DETECTOR", "FRAME_OFFSETS", "LONG_SIDE", "Perception", "Scene"]
 
 FRAME_OFFSETS = (-0.2, 0.0)
 """The earlier frame is for optical flow."""
@@ -39,8 +39,8 @@ class Scene:
 
 @dataclass(frozen=True)
 class DetectedWindow(Window):
-    found: list[Detection] | None
-    """In its newest frame; None if that shows nothing."""
+    found: list[Detection]
+    """In its newest frame."""
 
 
 class Perception:
@@ -54,23 +54,26 @@ class Perception:
     def reset(self) -> None:
         self._ego, self._road_users = EgoEstimator(), RoadUsers()
         self._lights, self._stop_signs = Lights(self._reader), StopSigns(self._reader)
-        self._clear = Latch()
+        self._clear, self._lookout = Latch(), Lookout()
+        self._action, self._outlook = Action.UNKNOWN, Outlook()
 
     def detect(self, windows: Sequence[Window]) -> list[DetectedWindow]:
-        """The part of `observe` that needs no history, for up to a batch of windows."""
+        """Runs the detector ahead on up to a batch of windows, in case `observe` wants a look at them."""
         newest = [window.frames[-1].image for window in windows]
-        images = {i: _exposed(image) for i, image in enumerate(newest) if _is_usable(image)}
-        found = dict(zip(images, self._detector.detect_all(list(images.values())), strict=True))
-        return [DetectedWindow(w.t, w.frames, w.motion, found.get(i)) for i, w in enumerate(windows)]
+        found = self._detector.detect_all(list(map(_exposed, newest)))
+        return [DetectedWindow(w.t, w.frames, w.motion, each) for w, each in zip(windows, found, strict=True)]
 
     def observe(self, window: Window) -> Scene:
-        if not isinstance(window, DetectedWindow):
-            window = self.detect([window])[0]
         t, image = window.t, _exposed(window.frames[-1].image)
-        usable, coloured = window.found is not None, _has_colour(image)
-        found = [d for d in window.found or () if not is_own_car(d)]
+        usable, coloured = _is_usable(window.frames[-1].image), _has_colour(image)
+        view = View(t, image)
+        found = self._lookout.carry(view, self._outlook) if usable else []
+        if found is None:
+            found = self._look(window, view)
         movers = [d.box for d in found if d.score > 0.7 and d.thing not in (Thing.LIGHT, Thing.STOP_SIGN)]
         ego = self._ego.update(window, movers)
+        if usable and ego.action is not self._action and self._lookout.may_look(t):
+            found = self._look(window, view)
         users = self._road_users.update(t, found, ego)
         light = self._lights.update(t, image, found if coloured else [], ego)
         sign = self._stop_signs.update(t, image if coloured else None, found, ego)
@@ -84,7 +87,26 @@ class Perception:
             t, Evidence(Kind.CLEAR_ROAD, _CLEAR_SCORE) if usable and not blocked else None
         )
         evidence = tuple(seen for seen in (light, sign, *users, clear) if seen)
+        settled, boxes = self._is_settled(found, evidence, ego), [seen.box for seen in evidence if seen.box]
+        self._action, self._outlook = ego.action, Outlook(settled, ego.action is Action.STOPPED, boxes)
         return Scene(evidence, Action.UNKNOWN if ego.measured else ego.action, ego.doubt)
+
+    def _look(self, window: Window, view: View) -> list[Detection]:
+        found = window.found if isinstance(window, DetectedWindow) else self._detector.detect(view.image)
+        found = [each for each in found if not is_own_car(each)]
+        self._lookout.saw(view, found)
+        return found
+
+    def _is_settled(self, found: Sequence[Detection], evidence: Sequence[Evidence], ego: Ego) -> bool:
+        """Whether the next window can be expected to say the same."""
+        kinds, things = {seen.kind for seen in evidence}, {each.thing for each in found}
+        halting = ego.action in (Action.SLOWING, Action.STOPPED)
+        unexplained = halting and kinds <= {Kind.GREEN_LIGHT, Kind.CLEAR_ROAD}
+        # A distant light or sign is found only now and then, so it needs every chance. Yellow soon changes.
+        light = Thing.LIGHT in things and kinds.isdisjoint({Kind.RED_LIGHT, Kind.GREEN_LIGHT})
+        sign = Thing.STOP_SIGN in things and Kind.STOP_SIGN not in kinds
+        parts = self._road_users, self._lights, self._stop_signs, self._clear
+        return all(part.settled for part in parts) and not (unexplained or light or sign or ego.doubt)
 
 
 def _exposed(image: Image) -> Image:

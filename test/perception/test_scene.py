@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivecap_ros.drive.types import Action, Frame, Kind, RawFrame, Window, WindowSpec
+from drivecap_ros.drive.types import Action, Frame, Kind, RawFrame, Trend, Window, WindowSpec
 from drivecap_ros.perception.scene import FRAME_OFFSETS, LONG_SIDE, Perception, Scene
 from drivecap_ros.runtime.runtime import Runtime
 from drivecap_ros.sources.recording import open_recording
@@ -57,6 +57,13 @@ def test_a_mirror_mirrors_the_detections(perception, demo_bag):
     assert plain
     assert [(d.thing, d.score) for d in mirrored] == [(d.thing, d.score) for d in plain]
     assert [1 - d.box.right for d in mirrored] == pytest.approx([d.box.left for d in plain], abs=1e-6)
+
+
+def test_a_light_is_read_on_windows_that_the_detector_skips(perception, demo_bag, monkeypatch):
+    looks, detect = [], perception._detector.detect
+    monkeypatch.setattr(perception._detector, "detect", lambda image: looks.append(1) or detect(image))
+    (light, _) = last_scene(perception, demo_bag, 23, 25.5).evidence
+    assert (light.kind, light.trend, len(looks)) == (Kind.GREEN_LIGHT, Trend.CHANGED, 3)
 
 
 def test_an_underexposed_light_is_found(perception, data):

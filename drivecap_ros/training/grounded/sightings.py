@@ -30,7 +30,7 @@ from drivecap_ros.training.sampling import MotionLog
 
 _log = logging.getLogger(__name__)
 
-_VERSION = 2  # part of every file's name: raise it when the layout or perception changes
+_VERSION = 3  # part of every file's name: raise it when the layout or perception changes
 _ACTIONS, _KINDS, _TRENDS = list(Action), list(Kind), list(Trend)
 _SCENE = np.dtype([("t", "f8"), ("apparent", "u1"), ("score", "f4", len(Kind)), ("trend", "u1", len(Kind))])
 
