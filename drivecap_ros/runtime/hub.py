@@ -29,11 +29,18 @@ def locate_pretrained(role: str, name: str, files: Sequence[str]) -> tuple[Path,
 
 
 def _download(role: str, name: str, files: Sequence[str]) -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repo, _, revision = name.partition("@")
+    revision = revision or _PINNED.get(repo, "main")
+    # The hub's own look-up imports its HTTP client, which is a fifth of the wait for the first caption.
+    snapshot = Path(HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "snapshots", revision)
+    if revision == _PINNED.get(repo) and all((snapshot / file).is_file() for file in files):
+        return snapshot
+
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     bound_timeout()
-    repo, _, revision = name.partition("@")
-    revision = revision or _PINNED.get(repo, "main")
     try:
         for file in files:
             path = try_to_load_from_cache(repo, file, revision=revision)
