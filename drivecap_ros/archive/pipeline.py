@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from drivecap_ros.api import captions_of, windows_of
 from drivecap_ros.archive.options import Options
+from drivecap_ros.drive.ahead import read_ahead
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.types import Caption, Window
 
@@ -75,7 +74,7 @@ def caption_inputs(
         if first is None:
             return
         captioner = load()
-        items = captioner.prepared(stack.enter_context(closing(_ahead(source, captioner.batch + 2))))
+        items = captioner.prepared(stack.enter_context(closing(read_ahead(source, captioner.batch + 2))))
         for item in chain([first], items):
             if isinstance(item, _Closed):
                 yield Work(item.path, 0.0, replayed([], item.fault))
@@ -99,18 +98,6 @@ def _read(
             fault = str(error) if isinstance(error, DrivecapError | OSError) else repr(error)
             fault = fault if str(path) in fault else f"{path}: {fault}"
         yield _Closed(path, fault)
-
-
-def _ahead(source: Iterator[_Item], depth: int) -> Generator[_Item, None, None]:
-    """The same items, of which a thread keeps `depth` ready."""
-    pool = ThreadPoolExecutor(1, "read")
-    try:
-        coming: deque[Any] = deque(pool.submit(next, source, None) for _ in range(depth))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, source, None))
-            yield item
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _until_closed(items: Iterator[_Item]) -> Iterator[Window]:

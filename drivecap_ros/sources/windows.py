@@ -6,7 +6,6 @@ import logging
 import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,15 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drivecap_ros.drive.ahead import read_ahead
 from drivecap_ros.drive.buffer import WindowBuffer
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import MotionSample, RawFrame, Series, Window, WindowSpec
+from drivecap_ros.drive.types import SAME_TIME, MotionSample, RawFrame, Series, Window, WindowSpec
 from drivecap_ros.sources.limits import check_rate
 from drivecap_ros.sources.recording import Recording
 
 _log = logging.getLogger(__name__)
 
-_SAME_TIME = 1e-4  # as in the buffer
+_AHEAD = 3  # windows; some cost a model far more than others
 _STALE_FRAME_SECONDS = 0.5  # a window whose newest frame is older than this ends at that frame
 _HELD_SAMPLES = 50_000
 
@@ -30,15 +30,10 @@ _HELD_SAMPLES = 50_000
 def windows(recording: Recording, spec: WindowSpec, rate: float) -> Generator[Window, None, None]:
     """Windows that end at 1/rate, 2/rate and so on, up to the last frame, wherever there is a new frame.
 
-    An input shorter than 1/rate gives one window. The next window is decoded while the caller works.
+    An input shorter than 1/rate gives one window. The next few are decoded while the caller works.
     """
     check_rate(rate)
-    source = _cut(recording, spec, rate)
-    with ThreadPoolExecutor(1, "decode") as pool:
-        ahead = pool.submit(next, source, None)
-        while (window := ahead.result()) is not None:
-            ahead = pool.submit(next, source, None)
-            yield window
+    yield from read_ahead(_cut(recording, spec, rate), _AHEAD)
 
 
 def whole_window(recording: Recording, spec: WindowSpec) -> Generator[Window, None, None]:
@@ -55,7 +50,7 @@ def whole_window(recording: Recording, spec: WindowSpec) -> Generator[Window, No
             if isinstance(item, RawFrame):
                 if item.t in chosen:
                     buffer.add_frame(item)
-            elif item.t <= times[-1] + _SAME_TIME:
+            elif item.t <= times[-1] + SAME_TIME:
                 buffer.add_motion(item)
         window = _sound_window(buffer, faults)
     _report(recording, window is not None, faults)
@@ -69,13 +64,13 @@ def needed_frames(times: Series, spec: WindowSpec, rate: float) -> NDArray[np.bo
     needed = np.zeros(len(times), bool)
     scale = spec.offset_scale(newest - times[0])
     for offset in spec.frame_offsets:
-        needed[np.maximum(times.searchsorted(newest + scale * offset + _SAME_TIME, "right") - 1, 0)] = True
+        needed[np.maximum(times.searchsorted(newest + scale * offset + SAME_TIME, "right") - 1, 0)] = True
     return needed
 
 
 def _tick(t: Any, rate: float) -> Any:
     """The first time on the grid at or after `t`."""
-    return np.maximum(np.ceil((t - _SAME_TIME) * rate), 1) / rate
+    return np.maximum(np.ceil((t - SAME_TIME) * rate), 1) / rate
 
 
 def _cut(recording: Recording, spec: WindowSpec, rate: float) -> Iterator[Window]:
@@ -104,17 +99,17 @@ def _fill(buffer: WindowBuffer, items: Iterable[RawFrame | MotionSample], rate: 
     later: deque[MotionSample] = deque(maxlen=_HELD_SAMPLES)
     for item in items:
         if isinstance(item, RawFrame):
-            if item.t > due + _SAME_TIME:
+            if item.t > due + SAME_TIME:
                 yield due
             newest, due = item.t, float(_tick(item.t, rate))
             while later:
                 buffer.add_motion(later.popleft())
             buffer.add_frame(item)
-        elif item.t > min(due, newest + _STALE_FRAME_SECONDS) + _SAME_TIME:
+        elif item.t > min(due, newest + _STALE_FRAME_SECONDS) + SAME_TIME:
             later.append(item)  # kept back, or a gap in the camera would push this window's motion out
         else:
             buffer.add_motion(item)
-    if due <= newest + _SAME_TIME:
+    if due <= newest + SAME_TIME:
         yield due
     elif due == 1 / rate:
         yield newest
