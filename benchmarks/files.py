@@ -39,7 +39,8 @@ def make_video(path, laps=LAPS, bit_rate=8_000_000):
     grain = np.random.default_rng(0).integers(0, 8, (7, HEIGHT, WIDTH, 3), np.uint8)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", CAMERA_HZ, {"preset": "veryfast"})
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, bit_rate
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = WIDTH, HEIGHT, bit_rate
         for index in range(int(laps * seconds * CAMERA_HZ)):
             frame = frames[times.searchsorted(index / CAMERA_HZ % seconds, "right") - 1]
             image = cv2.add(cv2.resize(frame.load(), (WIDTH, HEIGHT)), grain[index % len(grain)])

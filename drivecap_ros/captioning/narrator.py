@@ -20,6 +20,7 @@ from drivecap_ros.runtime.graph import Graph
 from drivecap_ros.runtime.runtime import Runtime
 
 _BEAMS = 6
+_CANDIDATES = 16
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,6 @@ class Narrator:
         before += [ABSENT] * (-len(before) % SENTENCE_SLOTS)
         search = Search(vocabulary, (*before, vocabulary.start), len(before) + SENTENCE_SLOTS, accept, count)
         return run(self._decoder.start(encoded.memory, encoded.bias), [search])[0]
-
-
-_CANDIDATES = 16
 
 
 def _consensus(candidates: Sequence[Sentence]) -> Sentence:

@@ -154,7 +154,8 @@ def _quantise(model: ov.Model, int8: Int8) -> ov.Model:
 
         logging.getLogger("nncf").setLevel(logging.ERROR)  # its own setter also mutes a host's handlers
         samples = [list(sample) for sample in int8.samples()]
-        ignored = nncf.IgnoredScope(patterns=list(int8.keep_float), validate=False)
+        scope = getattr(nncf, "Scope", nncf.IgnoredScope)  # its name before NNCF 3.5
+        ignored = scope(patterns=list(int8.keep_float), validate=False)
         options = {}
         if int8.transformer:
             ignored.names = [node.get_friendly_name() for node in model.get_ops() if not _is_linear(node)]

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, Protocol
 
-from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.drive.errors import DrivecapError, first_line
 from drivecap_ros.drive.extras import require
 from drivecap_ros.runtime.check import TOLERANCES, probe_error
 from drivecap_ros.runtime.graph import Graph, Loaded, Runner
@@ -63,7 +63,7 @@ class Runtime:
             try:
                 return self._load(graph, backend, precision)
             except (DrivecapError, RuntimeError) as error:
-                _log.warning("%s; trying a slower way", str(error).partition("\n")[0])
+                _log.warning("%s; trying a slower way", first_line(error))
         return self._load(graph, *last)
 
     def _precisions(self, backend: Backend, graph: Graph) -> list[str]:

@@ -76,7 +76,7 @@ class Video:
                     return
 
     def _decoded(self, container: Any, stream: Any, wanted: NDArray[np.bool_]) -> Iterator[av.VideoFrame]:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         # Only H.264 promises that no other frame depends on one that is marked as no reference.
         can_skip = self._stamps is not None and stream.codec_context.name == "h264"
         packets = container.demux(stream)
