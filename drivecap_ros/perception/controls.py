@@ -40,6 +40,7 @@ class Lights:
         self._reader = reader
         self._latches = {colour: Latch() for colour in COLOURS}
         self._known: Detection | None = None
+        self._colours: set[Kind] = set()
         self._shown: Kind | None = None
         self._shown_at = self._changed_at = self._reached_at = -math.inf
 
@@ -47,13 +48,16 @@ class Lights:
     def settled(self) -> bool:
         return all(latch.settled for latch in self._latches.values())
 
+    def look_different(self, image: Image, detections: Sequence[Detection], ego: Ego) -> bool:
+        """Whether other colours show than at the last update."""
+        return {light.evidence.kind for light in self._lit(image, detections, ego)} != self._colours
+
     def update(self, t: float, image: Image, detections: Sequence[Detection], ego: Ego) -> Evidence | None:
         """`detections` must be empty for an image without colour."""
         if ego.action is not Action.STOPPED:
             self._known = None
-        # Yellow is brief, and never follows red. A lamp that only looks yellow then is a red one.
-        overdue = self._latches[Kind.YELLOW_LIGHT].lasted > _YELLOW_SECONDS
-        lit = self._lit(image, detections, ego, not (overdue or self._latches[Kind.RED_LIGHT].value))
+        lit = self._lit(image, detections, ego)
+        self._colours = {light.evidence.kind for light in lit}
         winner = _vote(lit)
         if winner:
             self._reached_at = t + winner.distance / max(ego.speed - ego.slower, 0.1)
@@ -70,10 +74,11 @@ class Lights:
                 latch.drop()
         return self._with_trend(t, next((k.value for k in self._latches.values() if k.value), None))
 
-    def _lit(
-        self, image: Image, detections: Sequence[Detection], ego: Ego, may_be_yellow: bool
-    ) -> list[_Lit]:
+    def _lit(self, image: Image, detections: Sequence[Detection], ego: Ego) -> list[_Lit]:
         """The lights that show us a colour and are near enough to govern us."""
+        # Yellow is brief, and never follows red. A lamp that only looks yellow then is a red one.
+        overdue = self._latches[Kind.YELLOW_LIGHT].lasted > _YELLOW_SECONDS
+        may_be_yellow = not (overdue or self._latches[Kind.RED_LIGHT].value)
         lights = [d for d in detections if d.thing is Thing.LIGHT and _is_raised(d, detections, ego)]
         lights.sort(key=lambda light: -light.score * _weight(*_place(light, _HOUSING, ego)))
         # While we stand, a light stays where it was, even when the detector misses it.

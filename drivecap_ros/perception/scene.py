@@ -72,7 +72,10 @@ class Perception:
             found = self._look(window, view)
         movers = [d.box for d in found if d.score > 0.7 and d.thing not in (Thing.LIGHT, Thing.STOP_SIGN)]
         ego = self._ego.update(window, movers)
-        if usable and ego.action is not self._action and self._lookout.may_look(t):
+        # News should rest on fresh boxes.
+        if (usable and self._lookout.may_look(t)) and (
+            ego.action is not self._action or (coloured and self._lights.look_different(image, found, ego))
+        ):
             found = self._look(window, view)
         users = self._road_users.update(t, found, ego)
         light = self._lights.update(t, image, found if coloured else [], ego)
