@@ -21,9 +21,10 @@ def shrink(image: Image, long_side: int) -> Image:
     if scale >= 1:
         return image
     size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    # Area averaging is several times slower, and only needed where bilinear would skip pixels.
-    method = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
-    return np.asarray(cv2.resize(image, size, interpolation=method), np.uint8)
+    # Bilinear skips pixels beyond a halving, and area averaging is several times slower than halving first.
+    while max(image.shape[:2]) > 2 * long_side:
+        image = np.asarray(cv2.resize(image, [(side + 1) // 2 for side in image.shape[1::-1]]))
+    return np.asarray(cv2.resize(image, size), np.uint8)
 
 
 def centre_square(image: Image, side: int, margin: int = 0) -> Image:

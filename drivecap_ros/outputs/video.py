@@ -17,6 +17,8 @@ from drivecap_ros.outputs.overlay import draw_overlay
 
 _TICKS = 90_000  # a second; all common frame rates divide it
 _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1  # FFmpeg's numbers
+# As sharp in 60% of the time, for a tenth more bytes. The faster presets cost far more bytes.
+_QUICK_SEARCH = "subme=1:me=dia:partitions=i8x8,i4x4:weightp=0"
 
 
 class OverlayVideo:
@@ -64,7 +66,9 @@ class OverlayVideo:
     def _add_stream(self, width: int, height: int) -> None:
         # Without B-frames, packets are in time order, and each one's length is right at any frame rate.
         options = {"preset": "veryfast", "crf": "21", "bf": "0"}
-        if self._bit_rate is not None:
+        if self._bit_rate is None:
+            options["x264-params"] = _QUICK_SEARCH
+        else:
             options |= {"crf": "25", "maxrate": str(self._bit_rate), "bufsize": str(4 * self._bit_rate)}
         self._stream = self._container.add_stream("libx264", rate=30, options=options)
         codec = self._stream.codec_context
