@@ -90,16 +90,16 @@ def one_caption(video, peer):
     rows = []
     for name, motion in (("with signals", True), ("video alone", False)):
         with open_recording(video, motion=motion) as recording:
-            cases = [window for window in windows(recording, captioner.spec, 2.0) if window.t < 30]
+            cases = [window for window in windows(recording, captioner.spec, 2.0) if window.t < 33]
         rows.append((f"One caption, {name}, ms", milliseconds(captioner.caption, cases)))
-    rows.append(("The same with both sentences decoded afresh, ms", milliseconds(from_nothing, cases)))
+    rows.append(("The same with nothing remembered, ms", milliseconds(from_nothing, cases)))
     if peer:
         images = [window.frames[-1].image for window in cases]
         rows.append((f"{PEER}, 3 frames, ms", peer_milliseconds([images[i : i + 3] for i in range(5)])))
-    table = [(name, np.median(times), np.percentile(times, 95)) for name, times in rows]
+    table = [(name, times.mean(), np.percentile(times, 95)) for name, times in rows]
     if peer:
         table.append(("Times faster than the peer, with signals", table[-1][1] / table[0][1]))
-    print(tabulate(table, [str(captioner.runtime), "Median", "95th percentile"], "github", floatfmt=".0f"))
+    print(tabulate(table, [str(captioner.runtime), "Mean", "95th percentile"], "github", floatfmt=".0f"))
 
 
 def command(*arguments):

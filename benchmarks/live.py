@@ -12,20 +12,19 @@ import os
 import time
 from array import array
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
-import rclpy
 from drivecap_ros.msg import DrivingCaption
 from nav_msgs.msg import Odometry
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Image
 
 from drivecap_ros.drive.types import RawFrame
-from drivecap_ros.nodes.processes import isolate, running
+from drivecap_ros.nodes.processes import companion, isolate, running
 from drivecap_ros.nodes.run import start_ros
 from drivecap_ros.sources.bag import Bag
 from drivecap_ros.sources.messages import stamp_of
@@ -63,21 +62,18 @@ def cpu_seconds(process):
 
 
 def measure(layout, drive, seconds, rate, stack):
-    node = rclpy.create_node("benchmark")
-    stack.callback(node.destroy_node)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    stack.callback(executor.shutdown)
-    camera = node.create_publisher(Image, f"/{layout}/image", qos_profile_sensor_data)
-    odom = node.create_publisher(Odometry, f"/{layout}/odom", 10)
+    namespace = f"/{layout}_{round(100 * rate)}"  # the nodes of the run before stay in the graph for a while
+    node, executor = companion(stack, "benchmark", namespace)
+    camera = node.create_publisher(Image, "image", qos_profile_sensor_data)
+    odom = node.create_publisher(Odometry, "odom", 10)
     times = []
 
     def on_caption(caption):
         taken = caption.inference_time.sec + caption.inference_time.nanosec * 1e-9
         times.append((time.time() - stamp_of(caption), taken))
 
-    node.create_subscription(DrivingCaption, f"/{layout}/caption", on_caption, 10)
-    arguments = "--log-level", "warn", "-r", f"__ns:=/{layout}"
+    node.create_subscription(DrivingCaption, "caption", on_caption, 10)
+    arguments = "--log-level", "warn", "-r", f"__ns:={namespace}"
     processes = {name: stack.enter_context(running(name, *arguments, rate=rate)) for name in LAYOUTS[layout]}
     while not (camera.get_subscription_count() and odom.get_subscription_count()):
         if any(process.poll() is not None for process in processes.values()):
@@ -102,26 +98,27 @@ def measure(layout, drive, seconds, rate, stack):
     cores = [f"{name} {(cpu_seconds(p) - before[name]) / elapsed:.2f}" for name, p in processes.items()]
     delay, model = 1000 * np.array(times).T
     print(
-        f"| {layout} | {len(times) / elapsed:.1f} | {np.median(delay):.0f} | {np.percentile(delay, 95):.0f} "
-        f"| {np.median(model):.0f} | {np.median(delay - model):.0f} | {', '.join(cores)} |"
+        f"| {layout}, rate {rate:g} | {len(times) / elapsed:.1f} | {np.median(delay):.0f} "
+        f"| {np.percentile(delay, 95):.0f} | {model.mean():.0f} | {np.median(delay - model):.0f} "
+        f"| {', '.join(cores)} |"
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=int, default=25, help="how long to measure each layout")
-    parser.add_argument("--rate", type=float, default=5.0, help="windows a second")
+    parser.add_argument("--rate", type=float, nargs="+", default=[5.0, 10.0], help="windows a second")
     args = parser.parse_args()
     seconds = args.seconds
     drive = load_drive(WARM_UP_SECONDS + seconds)
     isolate()
-    print("| Layout | Captions/s | Median delay, ms | 95th percentile | Model, ms | Added, ms | Cores used |")
+    print("| Layout | Captions/s | Median delay, ms | 95th percentile | Model, mean | Added | Cores used |")
     print("|---|---|---|---|---|---|---|")
     with ExitStack() as ros:
         start_ros(ros, [])
-        for layout in LAYOUTS:
+        for rate, layout in product(args.rate, LAYOUTS):
             with ExitStack() as stack:
-                measure(layout, drive, seconds, args.rate, stack)
+                measure(layout, drive, seconds, rate, stack)
 
 
 if __name__ == "__main__":
