@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.drive.extras import EXTRAS, not_installed
@@ -23,6 +23,17 @@ _KILLED = 128  # a shell reports death by a signal as this plus the signal's num
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when asked, since that would slow every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import distributions
+
+        found = next(iter(distributions(name="drivecap_ros")), None)
+        print(parser.prog, found.version if found else "(not installed)")
+        parser.exit()
 
 
 class _Warnings(logging.Handler):
@@ -72,6 +83,7 @@ def _failed(error: Exception) -> int:
 
 def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="drivecap", description=__doc__)
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in commands:
         module = importlib.import_module(f"drivecap_ros.cli.{name}")

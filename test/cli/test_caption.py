@@ -86,6 +86,15 @@ def test_unknown_command(capsys):
     assert "invalid choice: 'fly'" in line
 
 
+def test_the_version_is_the_installed_packages(tmp_path, monkeypatch, capsys):
+    (info := tmp_path / "drivecap_ros-9.8.7.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: drivecap_ros\nVersion: 9.8.7\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == "drivecap 9.8.7\n"
+
+
 def test_help_imports_nothing_heavy():
     run = subprocess.run(
         [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"],
