@@ -1,4 +1,4 @@
-"""Carries boxes from one frame to the next, at a fiftieth of the cost of finding them again."""
+"""Carries boxes from one frame to the next, at a small part of the cost of finding them again."""
 
 from __future__ import annotations
 
@@ -30,6 +30,10 @@ class View:
         _, top, _, rows = field_of_view(*self.image.shape[1::-1])
         return cv2.blur(shrink(self.image[top : top + rows], _LONG_SIDE), (3, 3))
 
+    def _grey(self, flip: bool) -> np.ndarray:
+        grey = cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
+        return shrink(np.asarray(cv2.flip(grey, 1) if flip else grey, np.uint8), _LONG_SIDE)
+
     def looks_like(self, other: View) -> bool:
         """Whether nothing has moved, come, gone or lit up in the rows that the detector sees."""
         return cv2.norm(self._patches, other._patches, cv2.NORM_INF) < _CHANGE * int(np.ptp(self._patches))
@@ -38,14 +42,11 @@ class View:
         """Where each box has gone, by points inside it; None for one that was lost or left the frame."""
         if not boxes:
             return []
-        before, now = (cv2.cvtColor(view.image, cv2.COLOR_RGB2GRAY) for view in (self, later))
-        corners = np.reshape(boxes, (-1, 2, 2))
         # As for the detector: a mirrored drive must give mirrored boxes.
-        if flip := is_brighter_on_the_right(self.image):
-            before, now, corners = cv2.flip(before, 1), cv2.flip(now, 1), _mirrored(corners)
-        before, now = shrink(before, _LONG_SIDE), shrink(now, _LONG_SIDE)
+        flip = is_brighter_on_the_right(self.image)
+        before, now, corners = self._grey(flip), later._grey(flip), np.reshape(boxes, (-1, 2, 2))
         size = np.array(before.shape[::-1])
-        corners = corners * size - 0.5
+        corners = (_mirrored(corners) if flip else corners) * size - 0.5
         points = corners[:, :1] + _GRID * (corners[:, 1:] - corners[:, :1])
         moved, kept = follow_both_ways(before, now, points.reshape(-1, 2).astype(np.float32))
         each = map(_moved, corners, points, moved.reshape(points.shape), kept.reshape(len(boxes), -1))
