@@ -111,7 +111,7 @@ class Adapt(nn.Module):
         with torch.device("meta"):
             swin = VideoSwin(2, self.config.swin_width, self.config.swin_depths, side=side).eval()
         swin.load_state_dict(self.swin.state_dict(), assign=True)
-        blocks = np.random.RandomState(0).randint(0, 256, (1, 2, 8, 8, 3), np.uint8)
+        blocks = np.random.RandomState(0).randint(0, 256, (1, 2, 8, 8, 3), dtype=np.uint8)
         clip = torch.from_numpy(blocks.repeat(side // 8, 2).repeat(side // 8, 3))
         tokens = self.project(swin(clip))
         if self.config.positions:

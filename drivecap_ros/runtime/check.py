@@ -20,7 +20,9 @@ def probe_inputs(graph: Graph) -> Sequence[Any]:
     if graph.probe:
         return graph.probe()
     random = np.random.RandomState(0)
-    return [random.randint(0, 256, x.shape, np.uint8) if x.dtype == np.uint8 else x for x in graph.inputs]
+    return [
+        random.randint(256, size=x.shape, dtype=np.uint8) if x.dtype == np.uint8 else x for x in graph.inputs
+    ]
 
 
 def difference(outputs: Sequence[Any], expected: Sequence[Any]) -> float:
