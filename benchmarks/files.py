@@ -21,7 +21,7 @@ from tabulate import tabulate
 
 from drivecap_ros.captioning.captioner import Captioner
 from drivecap_ros.drive.types import MotionSample, RawFrame
-from drivecap_ros.model.downloads import bound_timeout
+from drivecap_ros.model.hub import bound_timeout
 from drivecap_ros.sources.recording import open_recording
 from drivecap_ros.sources.windows import windows
 

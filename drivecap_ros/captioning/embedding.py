@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from drivecap_ros.model.hub import locate_pretrained
 from drivecap_ros.runtime.graph import Graph
-from drivecap_ros.runtime.hub import locate_pretrained
 from drivecap_ros.runtime.runtime import Runtime
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from drivecap_ros.drive.errors import DrivecapError, first_line
-from drivecap_ros.model.downloads import bound_timeout
+from drivecap_ros.drive.errors import DrivecapError
+from drivecap_ros.model.hub import locate_pretrained
 from drivecap_ros.model.vocabulary import SPECIAL, Vocabulary
 
 FILE_NAME = "vocab.txt"
-_REPOSITORY, _REVISION = "google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594"
+_REPOSITORY = "google-bert/bert-base-uncased"
 _EMOJI = re.compile("[\U0001f300-\U0001f64f\U0001f680-\U0001f6ff\U0001f1e0-\U0001f1ff]")
 _JOINS = (
     (" ##", ""),
@@ -64,13 +64,7 @@ def _plain(sentence: str) -> str:
 
 
 def _download(checkpoint: Path) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    bound_timeout()
-    try:  # with a pinned revision, a cached file is used without asking the network
-        return Path(hf_hub_download(_REPOSITORY, FILE_NAME, revision=_REVISION))
-    except Exception as error:  # the hub's HTTP library, and so its errors, change between releases
-        cause = first_line(error)
-        raise DrivecapError(
-            f"cannot download {FILE_NAME} of {_REPOSITORY} ({cause}); put a copy in {checkpoint.parent}"
-        ) from error
+    try:
+        return locate_pretrained("vocabulary", _REPOSITORY, [FILE_NAME])[0] / FILE_NAME
+    except DrivecapError as error:
+        raise DrivecapError(f"{error}; put a copy in {checkpoint.parent}") from error

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from drivecap_ros.drive.types import Box, Image
+from drivecap_ros.model.hub import locate_pretrained
 from drivecap_ros.perception.boxes import overlap
 from drivecap_ros.perception.calibration import calibration_images
 from drivecap_ros.runtime.graph import Graph, Int8
-from drivecap_ros.runtime.hub import locate_pretrained
 from drivecap_ros.runtime.runtime import Runtime
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 from safetensors import SafetensorError
 
 from drivecap_ros.drive.errors import DrivecapError, first_line, listed
-from drivecap_ros.model.downloads import bound_timeout
+from drivecap_ros.model.hub import bound_timeout
 
 
 def load(kind: str, name: str, **options: Any) -> Any:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from drivecap_ros.captioning.embedding import DEFAULT_ENCODER, SentenceEncoder
-from drivecap_ros.runtime.hub import locate_pretrained
+from drivecap_ros.model.hub import locate_pretrained
 
 
 @pytest.fixture(scope="module")

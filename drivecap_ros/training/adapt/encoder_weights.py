@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from drivecap_ros.drive.errors import DrivecapError, listed
+from drivecap_ros.model.hub import locate_pretrained
 from drivecap_ros.model.published import unpickled
 from drivecap_ros.model.swin import VideoSwin
-from drivecap_ros.runtime.hub import locate_pretrained
 
 _FILE_NAME = "model.safetensors"
 _PATCH_WEIGHT, _PATCH_FRAMES, _LAGS = "patch_embed.proj.weight", 2, 15

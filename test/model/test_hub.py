@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from drivecap_ros.model.downloads import bound_timeout
+from drivecap_ros.model.hub import bound_timeout
 
 
 @pytest.mark.parametrize(("given", "used"), [(10, 10), (1_500_000_000, 86_400)])

@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from drivecap_ros.drive.errors import DrivecapError, first_line
-from drivecap_ros.model.downloads import bound_timeout
 
 _PINNED = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
+_DAY = 86_400
+
+
+def bound_timeout() -> None:
+    """A huge HF_HUB_ETAG_TIMEOUT means "wait", but from 25 days it overflows in the hub's HTTP library."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
 
 
 def locate_pretrained(role: str, name: str, files: Sequence[str]) -> tuple[Path, list[tuple[int, int]]]:
