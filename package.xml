@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>drivecap_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Says what a car is doing and why, from its camera and motion.</description>
   <maintainer email="maintainers@example.invalid">The drivecap_ros contributors</maintainer>
   <license>Apache-2.0</license>
