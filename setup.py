@@ -63,7 +63,8 @@ setup(
         "tensorrt": [*onnx, "tensorrt>=10.3"],
         "train": train,
         "story": train,  # to train a story model; telling a story needs no extra
-        "search": ["duckdb>=1.1", "pyarrow>=15"],
+        # From 26, pyarrow fails on Jazzy's NumPy 1.26 without saying that it needs NumPy 2.
+        "search": ["duckdb>=1.1", "pyarrow>=15", "pyarrow<26; python_version < '3.13'"],
         "ray": ["ray>=2.52"],
         "dev": [
             *onnx,
