@@ -8,9 +8,11 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 # By the RTPS standard, participant i of a domain takes data on the domain's first port + 11 + 2 i.
 _FIRST_PORT, _PORTS_PER_DOMAIN, _USUAL_OFFSET = 7400, 250, 11
+_KILTED_RCLPY = 9
 _PARTICIPANTS = 16  # which of them we will be is not known yet
 
 
@@ -19,7 +21,7 @@ def use_our_transport() -> None:
     for name in ("FASTRTPS", "FASTDDS"):
         if f"{name}_DEFAULT_PROFILES_FILE" in os.environ or Path(f"DEFAULT_{name}_PROFILES.xml").exists():
             return
-    name = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else "FASTDDS"
+    name = "FASTRTPS" if _is_before_kilted() else "FASTDDS"
     os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(_our_profile())
 
 
@@ -57,7 +59,17 @@ def _on_a_fresh_port(profile: str) -> str:
     return profile.replace("</rtps>", f"<port><offsetd3>{offset}</offsetd3></port></rtps>")
 
 
+def _is_before_kilted() -> bool:
+    """By rclpy's version, since ROS_DISTRO is set only where a setup file was sourced."""
+    version = ElementTree.parse(_share("rclpy") / "package.xml").findtext("version", "")
+    return int(version.partition(".")[0]) < _KILTED_RCLPY
+
+
 def _our_profile() -> Path:
+    return _share("drivecap_ros") / "config" / "fastdds.xml"
+
+
+def _share(package: str) -> Path:
     from ament_index_python import get_package_share_directory
 
-    return Path(get_package_share_directory("drivecap_ros"), "config", "fastdds.xml")
+    return Path(get_package_share_directory(package))
