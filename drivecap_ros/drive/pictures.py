@@ -8,9 +8,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from drivecap_ros.drive.errors import DrivecapError
-from drivecap_ros.drive.types import (
-    Image,
-)
+from drivecap_ros.drive.types import Image
 
 _MOST_OBLONG = 100
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from drivecap_ros.drive.ahead import read_ahead
 from drivecap_ros.drive.errors import DrivecapError
 from drivecap_ros.training.recipe import Recipe
 from drivecap_ros.training.run_folder import Progress, RunFolder
@@ -80,7 +80,7 @@ class Trainer:
     def updates(self, first: int) -> Iterator[dict[str, float]]:
         """Each step's mean losses, from step `first`. The next step's data is read meanwhile."""
         steps = range(first, self.steps)
-        for step, passes in zip(steps, _read_ahead(map(self._passes, steps)), strict=True):
+        for step, passes in zip(steps, read_ahead(map(self._passes, steps), 1), strict=True):
             try:
                 figures = self._update(step, passes)
             except torch.OutOfMemoryError as error:
@@ -93,7 +93,8 @@ class Trainer:
         task, accelerator = self._task, self._accelerator
         task.model.eval()
         sums, counts = [], []
-        for batch in _read_ahead(task.validation(accelerator.process_index, accelerator.num_processes)):
+        batches = task.validation(accelerator.process_index, accelerator.num_processes)
+        for batch in read_ahead(iter(batches), 1):
             counts.append(task.counts(batch))
             with accelerator.autocast():
                 sums.append(task.losses(send_to_device(batch, accelerator.device)))
@@ -210,13 +211,3 @@ def _keep_if_best(
     report = "  ".join(f"{name} {losses[name]:.4f}" for name in task.weights if name in losses)
     with tqdm.external_write_mode():
         print(f"step {progress.step}: validation loss  {report}{'  saved' * improved}", flush=True)
-
-
-def _read_ahead(items: Iterable[Any]) -> Iterator[Any]:
-    """The same items, each made on a background thread while the one before it is in use."""
-    source = iter(items)
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, source, None)
-        while (ready := coming.result()) is not None:
-            coming = thread.submit(next, source, None)
-            yield ready
